@@ -1,0 +1,38 @@
+"""A declarative benchmark runner for ML accelerators.
+
+The names in `__all__` are the whole public API.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from runner.api import load, run
+    from runner.core.errors import RunnerError
+    from runner.core.job import Job
+    from runner.core.launcher import Command, Launcher, Need
+    from runner.core.measurement import Measurement, Metric
+
+__version__ = "0.1.0"
+__all__ = [
+    "Command",
+    "Job",
+    "Launcher",
+    "Measurement",
+    "Metric",
+    "Need",
+    "RunnerError",
+    "load",
+    "run",
+]
+
+_CHEAPEST_FIRST = ("core.errors", "core.job", "core.measurement", "core.launcher", "api")
+
+
+def __getattr__(name: str) -> Any:
+    # Lazy, because workers import this package in runtimes that have no Hydra.
+    if name in __all__:
+        for place in _CHEAPEST_FIRST:
+            if hasattr(module := import_module(f"runner.{place}"), name):
+                return getattr(module, name)
+    raise AttributeError(f"module 'runner' has no attribute {name!r}")

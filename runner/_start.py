@@ -1,0 +1,27 @@
+"""Runs one of the package's modules in any interpreter: `python _start.py MODULE [ARG...]`.
+
+Only this package becomes importable. Putting its parent on the path would expose our
+site-packages too, and a runtime built for one ONNX Runtime release would import another.
+"""
+
+import importlib
+import importlib.util
+import sys
+from pathlib import Path
+
+
+def _expose_package() -> None:
+    package = Path(__file__).resolve().parent
+    sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != package]
+    spec = importlib.util.spec_from_file_location("runner", package / "__init__.py")
+    assert spec is not None and spec.loader is not None
+    sys.modules["runner"] = module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+
+
+# Outside the guard below, so that children spawned by multiprocessing find the package too.
+if "runner" not in sys.modules:
+    _expose_package()
+
+if __name__ == "__main__":
+    sys.exit(importlib.import_module(sys.argv[1]).main(sys.argv[2:]))

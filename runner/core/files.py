@@ -1,0 +1,25 @@
+"""Where the cache is, and how to write a file whole or not at all."""
+
+import json
+import os
+from pathlib import Path
+
+
+def cache_dir() -> Path:
+    """The folder for built and converted models, and for runtimes."""
+    if chosen := os.environ.get("RUNNER_CACHE_DIR"):
+        return Path(chosen).expanduser().absolute()
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "runner"
+
+
+def write_text(path: Path, text: str) -> None:
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        partial.write_text(text, encoding="utf-8", errors="replace", newline="")
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_json(path: Path, data: object, indent: int | None = None) -> None:
+    write_text(path, json.dumps(data, indent=indent, allow_nan=False) + "\n")

@@ -1,0 +1,85 @@
+"""The contract between the runner and a launcher. docs/launchers.md walks through it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, Protocol
+
+from runner.core.job import Job
+from runner.core.measurement import Measurement
+
+FACTS_FILE = "facts.json"
+REFUSED = 2
+"""The exit status by which a preparation command refuses a job. Its last line says why."""
+
+
+@dataclass(frozen=True)
+class Need:
+    """Something that a job can't run without. `purpose` tells the user what it is."""
+
+    kind: Literal["program", "file", "folder"]
+    name: str
+    purpose: str = ""
+
+
+@dataclass(frozen=True)
+class Budget:
+    """How long a live worker is timed: `calls` calls, and further until `seconds` have passed."""
+
+    calls: int
+    seconds: float = 0.0
+
+
+@dataclass(frozen=True)
+class Command:
+    """A program to start, without a shell."""
+
+    argv: tuple[str, ...]
+    env: Mapping[str, str] = field(default_factory=dict)
+    """Added to the runner's environment."""
+    cwd: str | None = None
+    """Defaults to the attempt's folder."""
+    files: Mapping[str, str] = field(default_factory=dict)
+    """Text to write first, by file name within the attempt's folder."""
+    links: Mapping[str, str] = field(default_factory=dict)
+    """Symbolic links to make first: from a name within the attempt's folder to its target."""
+    reason_pattern: str | None = None
+    """Finds the line of output that says why the program failed."""
+    budget: Budget | None = None
+    """Internal: set for our own workers, which speak the protocol of `core.channel`."""
+
+
+class Launcher(Protocol):
+    """Plain data in, plain data out. The `launcher.*` keys are the constructor's arguments.
+
+    A launcher may also have `options(workload: Mapping) -> type`, which returns the dataclass
+    that the `workload.*` keys must fit.
+    """
+
+    def needs(self, job: Job) -> list[Need]:
+        """What must be on the machine."""
+        ...
+
+    def prepare(self, job: Job, cache: Path) -> list[Command]:
+        """Untimed commands to run first. Each may leave a `facts.json` in its folder.
+
+        Facts join `job.facts`, and one named like an unset root key fills it. This is asked
+        again until it names no new command, so a step can depend on an earlier one's facts.
+        """
+        ...
+
+    def command(self, job: Job, folder: Path) -> Command:
+        """The measured command. Planning calls this too, before there are any facts.
+
+        Raises RunnerError to refuse the job.
+        """
+        ...
+
+    def read(self, job: Job, folder: Path) -> Measurement:
+        """Reads a command's output after it exited with 0. Raises RunnerError to fail the job."""
+        ...
+
+
+def entry_point(python: str, module: str) -> tuple[str, ...]:
+    """The argv that calls `main(args)` in one of our modules, under any interpreter."""
+    return (python, str(Path(__file__).resolve().parents[1] / "_start.py"), module)

@@ -1,0 +1,47 @@
+"""What one attempt measured."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from runner.core.settings import Check
+
+Better = Literal["higher", "lower"]
+Status = Literal["ok", "failed", "oom", "timeout", "skipped", "interrupted", "planned"]
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A figure. `low` and `high` bound its confidence interval, where it has one."""
+
+    value: float
+    unit: str = ""
+    better: Better | None = None
+    low: float | None = None
+    high: float | None = None
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """What a launcher read from an attempt's folder. What was not measured is absent."""
+
+    metrics: Mapping[str, Metric] = field(default_factory=dict)
+    series: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
+    """The values behind a metric in time order, for `trend` and `last` checks."""
+    notes: tuple[str, ...] = ()
+    """Anything that weakens a figure."""
+    facts: Mapping[str, Any] = field(default_factory=dict)
+    """Evidence of what ran: package versions, content hashes, the active provider."""
+    checks: tuple[Check, ...] = ()
+    """What the judge should check besides the job's own checks."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Attempt(Measurement):
+    """One process tree's outcome, as stored in its measurement.json."""
+
+    status: Status
+    reason: str | None = None
+    wall_s: float = 0.0
+    printed: tuple[str, ...] = ()
+    """The patterns of the job's `output` checks that did appear."""

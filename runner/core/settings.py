@@ -1,0 +1,138 @@
+"""The sections of a configuration, as types. docs/configuration.md describes each key."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Annotated, Literal
+
+from runner.core.errors import SettingError
+from runner.core.typed import Bounds, Count, Index, Positive
+
+Precision = Literal["fp32", "fp16", "bf16", "int8"]
+Vendor = Literal["cpu", "nvidia", "amd", "graphcore"]
+Provider = Literal["cpu", "cuda", "rocm", "migraphx", "tensorrt", "dml"]
+
+
+@dataclass(frozen=True)
+class Hardware:
+    """A SKU."""
+
+    name: str
+    vendor: Vendor
+    match: str | None = None
+    memory_gib: Positive | None = None
+    devices: Count = 1
+    provider: Provider | None = None
+    provider_options: Mapping[str, str] = field(default_factory=dict)
+    env: Mapping[str, str] = field(default_factory=dict)
+    verify: bool = True
+
+
+@dataclass(frozen=True)
+class Input:
+    """How to generate a model input that is not recognised. The graph supplies what is unset."""
+
+    shape: tuple[Index | Literal["batch_size", "seq_len"], ...] | None = None
+    dtype: str | None = None
+    range: tuple[float, float] | None = None
+
+
+@dataclass(frozen=True)
+class Model:
+    """A file or folder, a hub repository, or the dimensions of a BERT to build."""
+
+    name: str
+    path: str | None = None
+    hub: str | None = None
+    revision: str | None = None
+    file: str | None = None
+    inputs: Mapping[str, Input] = field(default_factory=dict)
+    layers: Count | None = None
+    hidden: Count | None = None
+    heads: Count | None = None
+    intermediate: Count | None = None
+    vocab: Annotated[int, Bounds(8)] | None = None
+    positions: Count | None = None
+
+    def __post_init__(self) -> None:
+        needed = ("layers", "hidden", "heads", "vocab", "positions")
+        given = [key for key in (*needed, "intermediate") if getattr(self, key)]
+        if self.path and self.hub:
+            raise SettingError("path", "is set as well as model.hub", "Keep one of them.")
+        if self.path or self.hub:
+            if given:
+                raise SettingError(given[0], "can't change a model that is read from a file")
+        elif missing := [key for key in needed if key not in given]:
+            cure = f"A model has a path, a hub id, or all of {', '.join(needed)}."
+            raise SettingError(missing[0], "is not set", cure)
+        if self.hidden and self.heads and self.hidden % self.heads:
+            raise SettingError(
+                "heads", f"must divide the width {self.hidden}; {self.heads} doesn't"
+            )
+
+
+@dataclass(frozen=True)
+class Runtime:
+    """The interpreter that runs the measured code, or the requirements to build one from."""
+
+    name: str = "current"
+    python: str | None = None
+    packages: tuple[str, ...] = ()
+    python_version: str | None = None
+
+
+@dataclass(frozen=True)
+class Measure:
+    """The timed budget of one repeat, and how many repeats a job gets."""
+
+    seconds: Positive | None = None
+    iterations: Count | None = None
+    repeats: Count | None = None
+
+
+@dataclass(frozen=True)
+class Check:
+    """A demand on a metric's series, or a pattern that the job's output must contain."""
+
+    metric: str | None = None
+    trend: Literal["falls", "rises"] | None = None
+    last: Count | None = None
+    above: float | None = None
+    below: float | None = None
+    output: str | None = None
+
+    def __post_init__(self) -> None:
+        bounded = self.above is not None or self.below is not None
+        if self.output is not None:
+            if self.metric or self.trend or self.last or bounded:
+                raise SettingError("output", "takes no other key", "Write two checks.")
+            compile_pattern(self.output, "output")
+        elif not self.metric:
+            raise SettingError("metric", "is not set", "A check names a metric or an output.")
+        elif not bounded and not self.trend:
+            raise SettingError("metric", "is checked for nothing", "Add trend, above or below.")
+        elif self.last and not bounded:
+            raise SettingError("last", "needs above or below")
+
+
+# What each site path is for. Its default is RUNNER_<NAME> in the environment.
+PATHS = {
+    "binary_dir": "the folder that holds onnxruntime_training_bert",
+    "data_root": "the folder that holds <seq_len>/books_wiki_en_corpus",
+    "model_root": "the folder that holds the vendor's training graphs, such as nv/bert-large",
+    "graphcore_examples": "a checkout of the graphcore/examples repository",
+    "imagenet": "a folder of images with one sub-folder per class",
+}
+
+
+def path_placeholder(name: str) -> str:
+    """What stands for an unset site path in a planned command."""
+    return f"<paths.{name}>"
+
+
+def compile_pattern(pattern: str, key: str) -> re.Pattern[str]:
+    """Compiles the regular expression that a user gave for `key`."""
+    try:
+        return re.compile(pattern)
+    except re.error as error:
+        raise SettingError(key, f"is not a regular expression: {error}") from None

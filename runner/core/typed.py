@@ -1,0 +1,197 @@
+"""Plain data to typed values and back, for users' settings and stored records alike."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import MISSING, dataclass, fields, is_dataclass
+from functools import cache
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
+
+from runner.core.errors import SettingError, suggest
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Bounds:
+    """The numbers that a setting admits, as in `Annotated[int, Bounds(0, 4)]`."""
+
+    least: float
+    most: float = math.inf
+    exclusive: bool = False
+
+    def admits(self, number: float) -> bool:
+        return self.least <= number <= self.most and not (self.exclusive and number == self.least)
+
+    def __str__(self) -> str:
+        if self.most < math.inf:
+            return f"between {self.least} and {self.most}"
+        return f"{'above' if self.exclusive else 'at least'} {self.least}"
+
+
+Count = Annotated[int, Bounds(1)]
+Index = Annotated[int, Bounds(0)]
+Positive = Annotated[float, Bounds(0, exclusive=True)]
+NonNegative = Annotated[float, Bounds(0)]
+Share = Annotated[float, Bounds(0, 1)]
+
+
+class Spelled(float):
+    """A number that remembers its spelling, for where it proves to be text: Python 3.10."""
+
+    text: str
+
+    def __new__(cls, text: str) -> "Spelled":
+        number = super().__new__(cls, text)
+        number.text = text
+        return number
+
+    def __str__(self) -> str:
+        return self.text
+
+
+def parse(kind: type[T], data: object, key: str = "") -> T:
+    """Builds a dataclass from plain data, or raises a SettingError that names the bad key.
+
+    A `__post_init__` that raises names its own field; the path to it is added here.
+    """
+    if not isinstance(data, Mapping):
+        raise _mismatch(key, "a mapping of keys to values", data)
+    hints = field_types(kind)  # type: ignore[arg-type]
+    for name in data:
+        if name not in hints:
+            cure = suggest(str(name), hints, prefix=_join(key, ""))
+            raise SettingError(_join(key, name), "is not a setting", cure)
+    for name in _required(kind):  # type: ignore[arg-type]
+        if name not in data:
+            raise SettingError(_join(key, name), "is required but not set")
+    values = {name: convert(hints[name], data[name], _join(key, name)) for name in data}
+    try:
+        return kind(**values)
+    except SettingError as error:
+        raise SettingError(_join(key, error.key), error.problem, error.cure) from None
+
+
+def convert(hint: Any, value: object, key: str) -> Any:
+    """The value as the type that `hint` asks for, where its meaning is beyond doubt."""
+    if scalar := _SCALARS.get(hint):
+        return scalar(value, key)
+    origin, args = _shape(hint)
+    if origin in (Union, UnionType):
+        return _either(args, value, key)
+    if origin is Annotated:
+        number = convert(args[0], value, key)
+        if not args[1].admits(number):
+            raise _mismatch(key, str(args[1]), value)
+        return number
+    if origin is Literal:
+        return _choice(args, value, key)
+    if origin is tuple:
+        return _sequence(args, value, key)
+    if origin is Mapping:
+        if not isinstance(value, Mapping):
+            raise _mismatch(key, "a mapping of keys to values", value)
+        return {str(name): convert(args[1], item, _join(key, name)) for name, item in value.items()}
+    return parse(hint, value, key) if is_dataclass(hint) else plain(value)  # type: ignore[arg-type]
+
+
+def plain(value: Any) -> Any:
+    """The value as dicts, lists and scalars, ready for JSON."""
+    if value is None or type(value) in (str, int, float, bool):
+        return value
+    if is_dataclass(value):
+        return {name: plain(getattr(value, name)) for name in field_types(type(value))}  # type: ignore[arg-type]
+    if isinstance(value, Mapping):
+        return {str(name): plain(item) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    return float(value) if isinstance(value, float) else value
+
+
+@cache
+def field_types(kind: type) -> dict[str, Any]:
+    """The type of each field of a dataclass."""
+    hints = get_type_hints(kind, include_extras=True)
+    return {field.name: hints[field.name] for field in fields(kind) if field.init}
+
+
+@cache
+def _required(kind: type) -> list[str]:
+    return [f.name for f in fields(kind) if f.init and f.default is f.default_factory is MISSING]
+
+
+@cache
+def _shape(hint: Any) -> tuple[Any, tuple[Any, ...]]:
+    return get_origin(hint), get_args(hint)
+
+
+def _either(hints: tuple[Any, ...], value: object, key: str) -> Any:
+    if value is None and NoneType in hints:
+        return None
+    errors = []
+    for hint in hints:
+        try:
+            if hint is not NoneType:
+                return convert(hint, value, key)
+        except SettingError as error:
+            errors.append(error)
+    raise errors[0]
+
+
+def _choice(choices: tuple[Any, ...], value: object, key: str) -> Any:
+    for choice in choices:
+        if str(choice).lower() == str(value).lower():
+            return choice
+    raise _mismatch(key, f"one of {', '.join(map(str, choices))}", value)
+
+
+def _sequence(hints: tuple[Any, ...], value: object, key: str) -> tuple[Any, ...]:
+    if not isinstance(value, list | tuple):
+        raise _mismatch(key, "a list, as in [a, b]", value)
+    if hints[-1] is ...:
+        hints = hints[:1] * len(value)
+    if len(hints) != len(value):
+        raise _mismatch(key, f"a list of {len(hints)} values", value)
+    return tuple(convert(hints[i], item, f"{key}[{i}]") for i, item in enumerate(value))
+
+
+def _number(value: object, key: str, wanted: str = "a number") -> float:
+    if isinstance(value, int | float | str) and not isinstance(value, bool):
+        try:
+            if math.isfinite(number := float(value)):
+                return number
+        except (ValueError, OverflowError):
+            pass
+    raise _mismatch(key, wanted, value)
+
+
+def _integer(value: object, key: str) -> int:
+    if type(value) is int:
+        return value
+    if not (number := _number(value, key, "a whole number")).is_integer():
+        raise _mismatch(key, "a whole number", value)
+    return int(number)
+
+
+def _boolean(value: object, key: str) -> bool:
+    if (word := str(value).lower()) in ("true", "yes", "on", "1", "false", "no", "off", "0"):
+        return word in ("true", "yes", "on", "1")
+    raise _mismatch(key, "true or false", value)
+
+
+def _text(value: object, key: str) -> str:
+    if not isinstance(value, str | int | float):
+        raise _mismatch(key, "text", value)
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+_SCALARS = {int: _integer, float: _number, bool: _boolean, str: _text}
+
+
+def _mismatch(key: str, wanted: str, value: object) -> SettingError:
+    shown = "empty" if value is None else repr(plain(value))
+    return SettingError(key, f"must be {wanted}, not {shown[:80]}")
+
+
+def _join(key: str, name: object) -> str:
+    return f"{key}.{name}" if key else str(name)

@@ -1,0 +1,1 @@
+"""The one supervisor of process trees: limits, logs, signals and device locks."""

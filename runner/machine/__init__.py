@@ -1,0 +1,1 @@
+"""What this machine has: cores, memory, devices and runtimes."""

@@ -1,0 +1,1 @@
+"""From overrides to validated jobs. The only room that sees Hydra."""

@@ -1,0 +1,1 @@
+"""Stored runs, and the tables and files derived from them."""

@@ -1,0 +1,1 @@
+"""Which attempt runs next."""
