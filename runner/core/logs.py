@@ -1,0 +1,116 @@
+"""Reads what a job printed, as plain lines, in bounded memory whatever the size of its logs."""
+
+import codecs
+import io
+import os
+import re
+from collections.abc import Iterator, Sequence
+from itertools import chain, cycle
+from pathlib import Path
+from typing import BinaryIO
+
+STREAM_FILES = ("stdout.log", "stderr.log")
+ORDER_FILE = "logs.order"
+"""The streams take turns, stdout first. Each line holds the bytes in one turn but the last."""
+
+_READ_BYTES = 1 << 16
+_LONGEST_LINE = 1 << 18
+_LONGEST_SUMMARY = 500
+
+# Colours and cursor moves; titles and hyperlinks; character sets.
+_ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\a\x1b\n]*(?:\a|\x1b\\)|[ -/]*[0-~])")
+# Open MPI 4 prints `[1,0]<stdout>:`. Version 5 adds a space, and may name the job, host and pid.
+_TAG = r"\[[\w.@-]{1,128},\d+\](?:\[[\w.:-]+\])?<std(?:out|err|diag)>:"
+_RANK_TAG = re.compile(rf"^{_TAG} ?|{_TAG}", re.MULTILINE)
+
+
+def lines(folder: Path) -> Iterator[str]:
+    """The non-empty lines of both streams in time order, without colours or MPI's rank tags.
+
+    A carriage return ends a line too. One of over 256 KiB arrives in pieces.
+    """
+    return chain.from_iterable(_batches(folder))
+
+
+def search(folder: Path, patterns: Sequence[str]) -> dict[str, str]:
+    """The first match of each pattern that has one: its first group, or else the whole line."""
+    regexes = [re.compile(pattern) for pattern in patterns]
+    found: dict[str, str] = {}
+    batches = _batches(folder)
+    while regexes and (batch := next(batches, None)) is not None:
+        for regex in regexes:
+            if match := next(filter(None, map(regex.search, batch)), None):
+                group = match[1] if regex.groups else None
+                found[regex.pattern] = match.string if group is None else group
+        regexes = [regex for regex in regexes if regex.pattern not in found]
+    return {pattern: found[pattern] for pattern in patterns if pattern in found}
+
+
+def last_line(folder: Path) -> str | None:
+    """The last line with a word in it, from stderr or else stdout, short enough for a message."""
+    for name in reversed(STREAM_FILES):
+        with _open(folder / name) as log:
+            log.seek(max(0, log.seek(0, os.SEEK_END) - _READ_BYTES))
+            tail = log.read(_READ_BYTES).decode(errors="replace")
+        for line in reversed(_clean(tail)):
+            if any(map(str.isalnum, line)):
+                text = "".join(c if c.isprintable() else " " for c in line).strip()
+                too_long = len(text) > _LONGEST_SUMMARY
+                return text[: _LONGEST_SUMMARY - 3] + "..." if too_long else text
+    return None
+
+
+class _Stream:
+    """One log, read a turn at a time. A line that a turn leaves unfinished waits for its end."""
+
+    def __init__(self, log: BinaryIO) -> None:
+        self._log = log
+        self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
+        self._unfinished = ""
+
+    def read(self, size: float = float("inf")) -> Iterator[list[str]]:
+        while data := self._log.read(int(min(size, _READ_BYTES))):
+            size -= len(data)
+            text = self._unfinished + self._decoder.decode(data)
+            cut = _last_break(text)
+            self._unfinished = text[cut:]
+            yield _clean(text[:cut])
+
+    def finish(self) -> list[str]:
+        return _clean(self._unfinished + self._decoder.decode(b"", final=True))
+
+
+def _batches(folder: Path) -> Iterator[list[str]]:
+    out_path, err_path = (folder / name for name in STREAM_FILES)
+    with _open(out_path) as out, _open(err_path) as err, _open(folder / ORDER_FILE) as order:
+        streams = _Stream(out), _Stream(err)
+        for stream, turn in zip(cycle(streams), order):
+            if not turn.strip().isdigit():
+                break
+            yield from stream.read(int(turn))
+        for stream in streams:
+            yield from stream.read()
+            yield stream.finish()
+
+
+def _last_break(text: str) -> int:
+    end = max(text.rfind("\n"), text.rfind("\r")) + 1
+    if len(text) - end <= _LONGEST_LINE:
+        return end
+    # Cut between words and well short of the end, which is where a figure would be printed.
+    middle = len(text) - _LONGEST_LINE // 2
+    return text.rfind(" ", end, middle) + 1 or middle
+
+
+def _clean(text: str) -> list[str]:
+    text = text.replace("\r", "\n")
+    if "\x1b" in text:
+        text = _ESCAPE.sub("", text)
+    if "]<std" in text:
+        text = _RANK_TAG.sub("", text)
+    return list(filter(None, text.split("\n")))
+
+
+def _open(path: Path) -> BinaryIO:
+    # A job that could not start may have no logs.
+    return path.open("rb") if path.is_file() else io.BytesIO()

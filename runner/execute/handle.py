@@ -1,0 +1,107 @@
+"""The runner's hold on one started job, and its conversation with a live worker."""
+
+import socket
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from runner.core.channel import Channel, Message
+from runner.core.launcher import Budget
+from runner.execute.limits import Exit
+
+
+class WorkerLine:
+    """A socket that one live worker connects to, and the replies not yet asked for."""
+
+    def __init__(self, path: Path, on_progress: Callable[[str], None] | None) -> None:
+        self.path = path
+        self.replies: deque[Message] = deque()
+        self.is_open = True
+        self._on_progress = on_progress
+        self._worker: Channel | None = None
+        self._listener = socket.create_server(str(path), family=socket.AF_UNIX)
+        self._listener.setblocking(False)
+
+    def fileno(self) -> int:
+        return (self._worker or self._listener).fileno()
+
+    def send(self, **message: Any) -> None:
+        if self._worker:
+            with suppress(OSError):  # It has gone, and the guard is about to say how.
+                self._worker.send(**message)
+
+    def read(self) -> None:
+        """Takes in all that has arrived, without blocking."""
+        if not self.is_open:
+            return
+        with suppress(BlockingIOError):
+            if self._worker is None:
+                connection, _ = self._listener.accept()
+                connection.setblocking(False)
+                self._worker = Channel(connection)
+            while (message := self._worker.receive()) is not None:
+                if "progress" not in message:
+                    self.replies.append(message)
+                elif self._on_progress:
+                    self._on_progress(message["progress"])
+            self.close()
+
+    def close(self) -> None:
+        self.is_open = False
+        if self._worker:
+            self._worker.close()
+        self._listener.close()
+        self.path.unlink(missing_ok=True)
+
+
+class Handle:
+    """A job that `Supervisor.start` began. Waiting on one handle serves all that are open."""
+
+    def __init__(
+        self, wait_until: Callable[[Callable[[], object]], None], kill: Callable[[], None]
+    ) -> None:
+        self.pid: int | None = None
+        """Of the main process. None if it could not start."""
+        self.exit: Exit | None = None
+        """Set once the job's last process has gone."""
+        self.line: WorkerLine | None = None
+        self._wait_until = wait_until
+        self._kill = kill
+        self._ready = False
+
+    def ready(self) -> bool:
+        """Waits until a live worker is loaded and warm. False if it ended first."""
+        self._ready = self._ready or self._reply() is not None
+        return self._ready
+
+    def run(self, budget: Budget) -> list[float] | None:
+        """Has a live worker time its calls, in seconds each. None if it ended first."""
+        self._send(run=budget.calls, seconds=budget.seconds)
+        reply = self._reply()
+        return reply["times_s"] if reply else None
+
+    def stop(self) -> None:
+        """Tells a live worker to write its report and exit."""
+        self._send(stop=True)
+
+    def kill(self) -> None:
+        """Has all the job's processes killed at once."""
+        if self.exit is None:
+            self._kill()
+
+    def wait(self) -> Exit:
+        """Waits until the job and all that it left behind have gone."""
+        self._wait_until(lambda: self.exit)
+        assert self.exit is not None
+        return self.exit
+
+    def _send(self, **message: Any) -> None:
+        if self.line and self.ready():
+            self.line.send(**message)
+
+    def _reply(self) -> Message | None:
+        replies = self.line.replies if self.line else deque()
+        self._wait_until(lambda: replies or self.exit)
+        return replies.popleft() if replies else None

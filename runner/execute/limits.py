@@ -1,0 +1,36 @@
+"""What a job may use, and how it ended."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Cause = Literal["exit", "timeout", "memory", "killed", "error"]
+
+
+@dataclass(frozen=True)
+class Limits:
+    """The bounds on one attempt's whole process tree."""
+
+    timeout_s: float
+    memory_gib: float | None = None
+
+
+@dataclass(frozen=True)
+class Exit:
+    """How a job ended. Only the cause `exit` with the code 0 is a success."""
+
+    code: int | None
+    """Of the main process: negative for a signal, None if it could not start."""
+    cause: Cause
+    """`exit` unless the supervisor stepped in, so also for a crash or someone else's signal."""
+    error: str | None = None
+    """For the cause `error`, what went wrong: a missing program, a full disk."""
+    wall_s: float = 0.0
+    peak_mib: float | None = None
+    """None for a job that was too small and brief to measure."""
+
+
+def explain(error: Exception) -> str:
+    """An error of the system in its own words, without Python's errno prefix."""
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.strerror}: {error.filename}" if error.filename else error.strerror
+    return str(error)

@@ -1,0 +1,206 @@
+"""Runs jobs under limits, and leaves no process behind. This is the runner's side of the guard."""
+
+import json
+import os
+import selectors
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from runner.core.channel import CHANNEL_VARIABLE, Channel, Message
+from runner.core.errors import RunnerError
+from runner.core.launcher import Command, entry_point
+from runner.execute import locks
+from runner.execute.handle import Handle, WorkerLine
+from runner.execute.limits import Exit, Limits, explain
+from runner.execute.staging import stage
+from runner.machine import processes
+
+__all__ = ["Exit", "Handle", "Limits", "Supervisor"]
+
+_TICK_S = 1.0
+_LOCK_RETRY_S = 0.1
+_LONGEST_TEMP_DIR = 70
+"""A socket's whole path must fit in 104 bytes on a Mac, and 108 on Linux."""
+
+
+class Supervisor:
+    """A context for one run's jobs, used from one thread. Leaving it ends all their processes.
+
+    While it waits, it calls `on_tick` about once a second, and `on_progress` with what live
+    workers report. With neither, it sleeps until there is news.
+    """
+
+    def __init__(
+        self,
+        on_tick: Callable[[], None] | None = None,
+        on_progress: Callable[[str], None] | None = None,
+    ) -> None:
+        self._on_tick = on_tick
+        self._on_progress = on_progress
+        self._next_tick = time.monotonic() + _TICK_S
+        self._numbers = count()
+        self._open: dict[int, Handle] = {}
+        self._lock_files: list[str] = []
+        self._lock_replies: list[Message] = []
+
+    def __enter__(self) -> "Supervisor":
+        fits = len(os.fsencode(tempfile.gettempdir())) <= _LONGEST_TEMP_DIR
+        self._sockets = Path(tempfile.mkdtemp(prefix="runner-", dir=None if fits else "/tmp"))
+        self._socket, guards_end = socket.socketpair()
+        self._channel = Channel(self._socket)
+        with guards_end:
+            self._guard = subprocess.Popen(
+                [*entry_point(sys.executable, "runner.execute.guard"), self._sockets],
+                stdin=guards_end.fileno(),
+                stdout=subprocess.DEVNULL,
+                start_new_session=True,
+            )
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        # Unlike closing, this reaches the guard even if a forked child shares the socket.
+        with suppress(OSError):
+            self._socket.shutdown(socket.SHUT_RDWR)
+        interruption = None
+        while self._guard.returncode is None:
+            try:
+                self._guard.wait()
+            except BaseException as error:  # A second Ctrl-C has to wait for the clean-up too.
+                interruption = error
+        if self._guard.returncode:
+            self._kill_known()
+        for job in list(self._open):
+            self._close(job, Exit(None, "killed"))
+        self._socket.close()
+        shutil.rmtree(self._sockets, ignore_errors=True)
+        if interruption:
+            raise interruption
+
+    def lock(
+        self, devices: Sequence[str], holder: str, wait_s: float, on_wait: Callable[[str], None]
+    ) -> None:
+        """Holds these devices in place of those held so far, waiting up to `wait_s` for them.
+
+        Runs that wait are shown `holder`. `on_wait` gets a sentence about each run in our way.
+        """
+        inherited = locks.inherited()
+        names = {locks.lock_file(device): device for device in devices}
+        wanted = [path for path in names if path not in inherited]
+        deadline = time.monotonic() + wait_s
+        announced = None
+        self._lock_files = []
+        while busy := self._try_lock(wanted, holder):
+            obstacle = f"{names[busy[0]]} is in use by {busy[1]}"
+            if time.monotonic() >= deadline:
+                self._try_lock([], holder)
+                raise RunnerError(f"{obstacle}. Gave up after {wait_s:g} s; run again later.")
+            if obstacle != announced:
+                on_wait(announced := obstacle)
+            self._listen(_LOCK_RETRY_S)
+        self._lock_files = wanted
+
+    def start(self, command: Command, folder: Path, limits: Limits) -> Handle:
+        """Starts a job in an empty folder. If it can't start, its handle's `wait` says why."""
+        job = next(self._numbers)
+        handle = self._open[job] = Handle(self._wait_until, lambda: self._ask(kill=job))
+        folder = folder.absolute()
+        cwd = Path(command.cwd or folder).absolute()
+        env = {**os.environ, "PWD": str(cwd), **command.env}
+        env[locks.HELD_VARIABLE] = json.dumps(locks.inherited() + self._lock_files)
+        env.pop(CHANNEL_VARIABLE, None)
+        try:
+            stage(command, folder, cwd)
+            if command.budget:
+                handle.line = WorkerLine(self._sockets / str(job), self._on_progress)
+                env[CHANNEL_VARIABLE] = str(handle.line.path)
+        except (OSError, ValueError) as error:
+            self._close(job, Exit(None, "error", f"could not start: {explain(error)}"))
+            return handle
+        places = {"cwd": str(cwd), "folder": str(folder)}
+        self._ask(start=job, argv=command.argv, env=env, limits=vars(limits), **places)
+        self._wait_until(lambda: handle.pid or handle.exit)
+        return handle
+
+    def run(self, command: Command, folder: Path, limits: Limits) -> Exit:
+        """Runs a job to its end. A live worker is timed once, for its command's budget."""
+        handle = self.start(command, folder, limits)
+        if command.budget:
+            handle.run(command.budget)
+            handle.stop()
+        return handle.wait()
+
+    def _try_lock(self, paths: list[str], holder: str) -> list[str] | None:
+        self._ask(lock=paths, holder=holder)
+        self._wait_until(lambda: self._lock_replies)
+        reply = self._lock_replies.pop()
+        if "error" in reply:
+            cure = "Set RUNNER_LOCK_DIR to a folder that every user of the device can write to."
+            raise RunnerError(f"can't take a device lock ({reply['error']}). {cure}")
+        return reply["busy"] or None
+
+    def _ask(self, **request: Any) -> None:
+        with suppress(ConnectionError):  # The next wait finds that the guard has died.
+            self._channel.send(**request)
+
+    def _wait_until(self, condition: Callable[[], object]) -> None:
+        while not condition():
+            self._listen(max(0.0, self._next_tick - time.monotonic()) if self._on_tick else None)
+
+    def _listen(self, timeout_s: float | None) -> None:
+        """Sleeps until the guard or a worker speaks, and takes in what they said."""
+        lines = [job.line for job in self._open.values() if job.line and job.line.is_open]
+        with selectors.PollSelector() as selector:
+            selector.register(self._channel, selectors.EVENT_READ, self._hear_guard)
+            for line in lines:
+                selector.register(line, selectors.EVENT_READ, line.read)
+            events = selector.select(timeout_s)
+        for key, _ in events:
+            key.data()
+        if self._on_tick and time.monotonic() >= self._next_tick:
+            self._next_tick = time.monotonic() + _TICK_S
+            self._on_tick()
+
+    def _hear_guard(self) -> None:
+        while news := self._channel.receive():
+            if "started" in news:
+                self._open[news["started"]].pid = news["pid"]
+            elif "ended" in news:
+                # A worker's last words may still be in its socket.
+                if line := self._open[news["ended"]].line:
+                    line.read()
+                self._close(news["ended"], Exit(**news["exit"]))
+            else:
+                self._lock_replies.append(news["lock"])
+            if not self._channel.has_message():
+                return
+        self._kill_known()
+        raise RunnerError(
+            f"the process that guards the jobs died (status {self._guard.wait()}), so the run "
+            "can't go on. The machine may have run out of memory."
+        )
+
+    def _close(self, job: int, outcome: Exit) -> None:
+        handle = self._open.pop(job)
+        handle.exit = outcome
+        if handle.line:
+            handle.line.close()
+
+    def _kill_known(self) -> None:
+        """Stands in for a dead guard, as far as the jobs' descendants and groups reach."""
+        mains = [handle.pid for handle in self._open.values() if handle.pid]
+        known = processes.family(mains)
+        processes.send_signal([*known, *(-pid for pid in mains)], signal.SIGKILL)
+        while processes.send_signal(filter(processes.is_running, known), 0):
+            time.sleep(0.01)
+        for job in list(self._open):
+            self._close(job, Exit(None, "killed"))

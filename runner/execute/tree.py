@@ -1,0 +1,130 @@
+"""One job's processes, as the guard sees them: from the first to start to the last to end."""
+
+import math
+import os
+import resource
+import signal
+import subprocess
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from runner.execute.limits import Cause, Exit, Limits, explain
+from runner.execute.memory import MemoryGauge
+from runner.execute.recorder import Recorder
+from runner.machine import processes
+
+JOB_VARIABLE = "RUNNER_JOB_TAG"
+"""Descendants inherit it, which tells whose an orphan is after it has left the job's session."""
+
+_GRACE_S = 2.0
+_FIRST_POLL_S = 0.02
+_POLL_S = 0.25
+_POLL_WITH_LIMIT_S = 0.1
+_READ_BYTES = 1 << 16
+_LARGEST_PIPE_BYTES = 1 << 20
+
+
+class Tree:
+    """A started job. The guard feeds it events, and calls `tend` no later than `due`."""
+
+    def __init__(
+        self, argv: Sequence[str], env: Mapping[str, str], cwd: str, folder: Path, limits: Limits
+    ) -> None:
+        self.tag = os.urandom(8).hex()
+        self._recorder = Recorder(folder)
+        self._began = time.monotonic()
+        try:
+            self._main = subprocess.Popen(
+                argv,
+                env={**env, JOB_VARIABLE: self.tag},
+                cwd=cwd,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                start_new_session=True,
+            )
+        except BaseException:
+            self._recorder.close()
+            raise
+        self.pid = self._main.pid
+        self.members = {self.pid}
+        self.pipes = [pipe for pipe in (self._main.stdout, self._main.stderr) if pipe]
+        for pipe in self.pipes:
+            os.set_blocking(pipe.fileno(), False)
+
+        self.due = self._began + _FIRST_POLL_S
+        self._poll_s = _POLL_WITH_LIMIT_S if limits.memory_gib else _POLL_S
+        self._memory = MemoryGauge(limits.memory_gib)
+        self._deadline = self._began + limits.timeout_s
+        self._kill_at = math.inf
+        self._cause: Cause = "exit"
+        self._error: str | None = None
+        self._wall_s = 0.0
+
+    def copy_output(self, stream: int, size: int = _READ_BYTES) -> bool:
+        """Moves what a pipe holds to its log. Returns False once the pipe has closed."""
+        try:
+            data = os.read(self.pipes[stream].fileno(), size)
+        except BlockingIOError:
+            return True
+        try:
+            if data and not self._error:
+                self._recorder.write(stream, data)
+        except OSError as error:
+            self._error = f"could not write the job's log: {explain(error)}"
+            self.kill("error")
+        return bool(data)
+
+    def reaped(self, pid: int, status: int, usage: resource.struct_rusage) -> None:
+        """Takes in the end of one of the members."""
+        self.members.discard(pid)
+        self._memory.add_ended(usage)
+        self.due = 0.0
+        if pid == self.pid:
+            self._main.returncode = os.waitstatus_to_exitcode(status)
+            self._wall_s = time.monotonic() - self._began
+            if self._kill_at == math.inf:
+                self.kill("exit")
+
+    def terminate(self, cause: Cause) -> None:
+        """Asks the members to end, and has them killed if they linger."""
+        if self._kill_at == math.inf:
+            self._cause = cause
+            self._kill_at = time.monotonic() + _GRACE_S
+            processes.send_signal(processes.family(self.members), signal.SIGTERM)
+
+    def kill(self, cause: Cause) -> None:
+        """Has the members killed at once. The first cause is the one that is reported."""
+        if self._cause == "exit":
+            self._cause = cause
+        self._kill_at = self.due = 0.0
+
+    def tend(self, members: set[int], least_pause_s: float) -> bool:
+        """Applies the limits to the present members. Returns whether the job goes on."""
+        self.members = members
+        self._memory.sample(members)
+        now = time.monotonic()
+        if self._memory.over_limit:
+            # Even if it has just ended, or else its status would depend on when we polled.
+            self.kill("memory")
+        elif now >= self._deadline:
+            self.terminate("timeout")
+
+        if members and now >= self._kill_at:
+            # The group as well: that reaches even a child that was forked after the census.
+            processes.send_signal([-self.pid, *members], signal.SIGKILL)
+        pause_s = min(max(now - self._began, _FIRST_POLL_S), self._poll_s)
+        alarms = [alarm for alarm in (self._deadline, self._kill_at) if alarm > now]
+        self.due = min([now + max(pause_s, least_pause_s), *alarms])
+        # There is no use in waiting for a leftover that we have no right to kill.
+        return self._main.returncode is None or processes.send_signal(members, 0)
+
+    def close(self) -> Exit:
+        """Records the last of the output, and says how the job ended."""
+        for stream, pipe in enumerate(self.pipes):
+            self.copy_output(stream, _LARGEST_PIPE_BYTES)
+            pipe.close()
+        self._recorder.close()
+        peak_mib = self._memory.peak_mib or None
+        return Exit(self._main.returncode, self._cause, self._error, self._wall_s, peak_mib)

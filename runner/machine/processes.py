@@ -1,0 +1,135 @@
+"""Process trees and their memory: Linux's own calls, with psutil as the fall-back elsewhere.
+
+Any process may vanish at any moment. One that has gone has no children and uses no memory.
+"""
+
+import os
+import resource
+import sys
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+LINUX = sys.platform == "linux"
+_LISTS_CHILDREN = Path(f"/proc/self/task/{os.getpid()}/children").exists()
+_PR_SET_CHILD_SUBREAPER = 36
+
+
+class Resident(NamedTuple):
+    """A process's resident memory, with shared pages counted in full."""
+
+    now_mib: float
+    peak_mib: float
+
+
+def adopt_orphans() -> None:
+    """Makes this process, rather than init, the parent of its orphaned descendants."""
+    if LINUX:
+        import ctypes
+
+        arguments = map(ctypes.c_ulong, (1, 0, 0, 0))
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, *arguments)
+
+
+def wards(sessions: Collection[int]) -> list[int]:
+    """The children of this process, adopted or not. Without adoption, those in `sessions`."""
+    if LINUX:
+        return _children(os.getpid())
+    import psutil
+
+    return [pid for pid in psutil.pids() if pid and session(pid) in sessions]
+
+
+def family(roots: Iterable[int]) -> set[int]:
+    """These processes and all their descendants."""
+    found: set[int] = set()
+    pending = list(roots)
+    while pending:
+        if (pid := pending.pop()) not in found:
+            found.add(pid)
+            pending += _children(pid)
+    return found
+
+
+def send_signal(pids: Iterable[int], number: int) -> bool:
+    """Signals each process, or group if negative. Returns whether any was there to receive it."""
+    received = False
+    for pid in pids:
+        with suppress(ProcessLookupError, PermissionError):
+            os.kill(pid, number)
+            received = True
+    return received
+
+
+def is_running(pid: int) -> bool:
+    """Whether a process exists and is no zombie."""
+    return _psutil(pid, "status") not in (None, "zombie")
+
+
+def session(pid: int) -> int | None:
+    with suppress(OSError):
+        return os.getsid(pid)
+    return None
+
+
+def variable(pid: int, name: str) -> str | None:
+    """A variable of the environment that a process started with."""
+    if not LINUX:
+        environment: dict[str, str] = _psutil(pid, "environ") or {}
+        return environment.get(name)
+    _, found, rest = (b"\0" + _proc(f"{pid}/environ")).partition(f"\0{name}=".encode())
+    return os.fsdecode(rest.partition(b"\0")[0]) if found else None
+
+
+def resident(pid: int) -> Resident:
+    """Cheap enough to poll."""
+    if LINUX:
+        status = _proc(f"{pid}/status")
+        return Resident(_field_mib(status, b"VmRSS"), _field_mib(status, b"VmHWM"))
+    now_mib = getattr(_psutil(pid, "memory_info"), "rss", 0) / 2**20
+    return Resident(now_mib, now_mib)
+
+
+def proportional_mib(pid: int) -> float:
+    """Resident memory, with each shared page split among its users. Slow: it visits every page."""
+    if LINUX:
+        share_mib = _field_mib(_proc(f"{pid}/smaps_rollup"), b"Pss")
+    else:
+        share_mib = getattr(_psutil(pid, "memory_full_info"), "uss", 0) / 2**20
+    return share_mib or resident(pid).now_mib
+
+
+def peak_mib(usage: resource.struct_rusage) -> float:
+    """The `ru_maxrss` of a child that has ended. It is never less than its parent's own peak."""
+    return usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+
+
+def _children(pid: int) -> list[int]:
+    if not (LINUX and _LISTS_CHILDREN):
+        return [child.pid for child in _psutil(pid, "children") or ()]
+    try:
+        threads = os.listdir(f"/proc/{pid}/task")  # noqa: PTH208
+    except OSError:
+        return []
+    return [int(child) for tid in threads for child in _proc(f"{pid}/task/{tid}/children").split()]
+
+
+def _proc(name: str) -> bytes:
+    # Not pathlib, which would double the cost of a poll.
+    with suppress(OSError), open(f"/proc/{name}", "rb", buffering=0) as file:  # noqa: PTH123
+        return file.readall()
+    return b""
+
+
+def _field_mib(table: bytes, name: bytes) -> float:
+    _, found, rest = table.partition(b"\n" + name + b":")
+    return int(rest.split(maxsplit=1)[0]) / 2**10 if found else 0.0
+
+
+def _psutil(pid: int, method: str) -> Any:
+    import psutil
+
+    with suppress(psutil.Error):
+        return getattr(psutil.Process(pid), method)()
+    return None
