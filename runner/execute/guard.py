@@ -82,7 +82,6 @@ class Guard:
                 return
         self._serving = False
         self._selector.unregister(self._runner)
-        self._tend()
         for tree in self._trees.values():
             tree.terminate("killed")
 

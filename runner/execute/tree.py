@@ -84,21 +84,19 @@ class Tree:
         if pid == self.pid:
             self._main.returncode = os.waitstatus_to_exitcode(status)
             self._wall_s = time.monotonic() - self._began
-            if self._kill_at == math.inf:
+            if self._kill_at == math.inf:  # Otherwise the rest keep what is left of their grace.
                 self.kill("exit")
 
     def terminate(self, cause: Cause) -> None:
-        """Asks the members to end, and has them killed if they linger."""
-        if self._kill_at == math.inf:
-            self._cause = cause
-            self._kill_at = time.monotonic() + _GRACE_S
-            processes.send_signal(processes.family(self.members), signal.SIGTERM)
-
-    def kill(self, cause: Cause) -> None:
-        """Has the members killed at once. The first cause is the one that is reported."""
+        """Has the members asked to end, and killed if they linger. The first cause is kept."""
         if self._cause == "exit":
             self._cause = cause
-        self._kill_at = self.due = 0.0
+        self._deadline = self.due = 0.0
+
+    def kill(self, cause: Cause) -> None:
+        """Has the members killed at once."""
+        self.terminate(cause)
+        self._kill_at = 0.0
 
     def tend(self, members: set[int], least_pause_s: float) -> bool:
         """Applies the limits to the present members. Returns whether the job goes on."""
@@ -108,8 +106,10 @@ class Tree:
         if self._memory.over_limit:
             # Even if it has just ended, or else its status would depend on when we polled.
             self.kill("memory")
-        elif now >= self._deadline:
+        elif now >= self._deadline and self._kill_at == math.inf:
             self.terminate("timeout")
+            processes.send_signal(members, signal.SIGTERM)
+            self._kill_at = now + _GRACE_S
 
         if members and now >= self._kill_at:
             # The group as well: that reaches even a child that was forked after the census.

@@ -1,0 +1,61 @@
+"""Linux's own calls and the psutil fall-back give the same answers."""
+
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from runner.machine import processes
+
+PARENT = """
+import os, time
+ballast = b"x" * (50 << 20)
+if child := os.fork():
+    print(child, flush=True)
+time.sleep(120)
+"""
+
+
+@pytest.fixture(autouse=True, params=["native", "psutil"])
+def either_way(request, monkeypatch):
+    if request.param == "psutil":
+        monkeypatch.setattr(processes, "LINUX", False)
+
+
+@pytest.fixture
+def pair():
+    """The pids of a process in its own session and of its child."""
+    env = {**os.environ, "NOT_COLOUR": "red", "COLOUR": "a=b"}
+    argv = [sys.executable, "-c", PARENT]
+    with subprocess.Popen(argv, env=env, stdout=subprocess.PIPE, start_new_session=True) as parent:
+        yield parent.pid, int(parent.stdout.readline())
+        os.killpg(parent.pid, signal.SIGKILL)
+
+
+def test_a_family_is_found_from_its_root(pair):
+    assert pair[0] in processes.wards(sessions=[pair[0]])
+    assert processes.family(pair[:1]) == set(pair)
+    assert processes.session(pair[1]) == pair[0]
+
+
+def test_a_variable_is_found_by_its_whole_name(pair):
+    assert processes.variable(pair[1], "COLOUR") == "a=b"
+    assert processes.variable(pair[1], "OLOUR") is None
+
+
+def test_shared_pages_count_in_full_only_as_resident_memory(pair):
+    assert 50 < processes.resident(pair[0]).now_mib < 100
+    assert 0 < processes.proportional_mib(pair[0]) < 50
+
+
+def test_a_process_that_has_gone_has_nothing():
+    with subprocess.Popen(["true"]) as gone:
+        pass
+    assert processes.family([gone.pid]) == {gone.pid}
+    assert processes.resident(gone.pid) == (0, 0)
+    assert processes.proportional_mib(gone.pid) == 0
+    assert processes.variable(gone.pid, "PATH") is None
+    assert not processes.is_running(gone.pid)
+    assert not processes.send_signal([gone.pid], 0)
