@@ -1,0 +1,84 @@
+"""Finds out how a model really runs, in a process of its own: a profile costs time and memory."""
+
+import json
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnxruntime as ort
+
+from runner.core.errors import RunnerError
+from runner.core.inference import Evidence, Examine
+from runner.workloads.batches import Batch, generate
+from runner.workloads.calls import is_float_tensor, require_finite
+from runner.workloads.program import carry_out, leave_facts
+from runner.workloads.session import PROVIDERS, explained, open_session
+
+_PRODUCTS = ("MatMul", "Gemm", "Conv", "Attention", "Einsum")
+
+
+def main(args: list[str]) -> int:
+    return carry_out(Examine, examine, args)
+
+
+def examine(order: Examine) -> None:
+    batches = generate(order.model.feeds, order.batches)
+    session = open_session(order.model.path, order.session, profile_prefix="profile")
+    outputs = _float_outputs(session, batches[:1])
+    nodes = _executed_nodes(Path(session.end_profiling()))
+    outputs += _float_outputs(session, batches[1:])
+    del session
+
+    placement = Counter(node["provider"] for node in nodes)
+    if placement and not placement[PROVIDERS[order.session.provider]]:
+        raise RunnerError(
+            f"the {order.session.provider} provider took none of the model's nodes; "
+            f"they ran on {', '.join(placement)}"
+        )
+    products = [node for node in nodes if any(kind in node["op_name"] for kind in _PRODUCTS)]
+    in_fp32 = sum("float" in node["input_type_shape"][0] for node in products)
+    evidence = Evidence(placement, fp32_products=in_fp32, products=len(products))
+    if order.original and outputs:
+        # On the CPU, because a GPU's fp32 may be TF32, and the original may not fit on it.
+        on_cpu = replace(
+            order.session, provider="cpu", provider_options={}, input_tuning_results=None
+        )
+        expected = _float_outputs(open_session(order.original.path, on_cpu), batches)
+        evidence = replace(evidence, output_error=relative_error(outputs, expected))
+    leave_facts({"evidence": evidence})
+
+
+def relative_error(outputs: Sequence[Any], expected: Sequence[Any]) -> float:
+    """The L2 norm of the differences over that of the expected values, across all outputs."""
+    error = norm = 0.0
+    for ours, theirs in zip(outputs, expected, strict=True):
+        if ours.shape != theirs.shape:
+            raise RunnerError(
+                f"an output has the shape {list(ours.shape)}, but {list(theirs.shape)} in fp32"
+            )
+        exact = theirs.astype(np.float64)
+        error += np.square(ours - exact).sum()
+        norm += np.square(exact).sum()
+    return math.sqrt(error / (norm or 1.0))
+
+
+def _float_outputs(session: ort.InferenceSession, batches: Sequence[Batch]) -> list[Any]:
+    kept: list[Any] = []
+    for batch in batches:
+        with explained("run the model"):
+            outputs = session.run(None, batch)
+        require_finite(session, outputs)
+        kept += filter(is_float_tensor, outputs)
+    return kept
+
+
+def _executed_nodes(profile: Path) -> list[dict[str, Any]]:
+    events = json.loads(profile.read_bytes())
+    profile.unlink()
+    kernels = (event for event in events if event["name"].endswith("_kernel_time"))
+    # By name, since a node within a loop appears once for each turn.
+    return list({event["name"]: event["args"] for event in kernels}.values())
