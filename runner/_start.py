@@ -14,7 +14,8 @@ def _expose_package() -> None:
     package = Path(__file__).resolve().parent
     sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != package]
     spec = importlib.util.spec_from_file_location("runner", package / "__init__.py")
-    assert spec is not None and spec.loader is not None
+    assert spec is not None
+    assert spec.loader is not None
     sys.modules["runner"] = module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
 

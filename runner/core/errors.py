@@ -23,6 +23,11 @@ class SettingError(RunnerError):
 def suggest(word: str, known: Iterable[str], prefix: str = "") -> str:
     """A sentence that offers the nearest of the known names, or else all of them."""
     names = {name.lower(): name for name in known}
-    if nearest := get_close_matches(word.lower(), names, n=1):
-        return f"Did you mean {prefix}{names[nearest[0]]}?"
+    # `opt_level` is near `launcher.opt_level`, though most of their letters differ.
+    near = {name.rpartition(".")[2]: name for name in reversed(names.values())} | names
+    last_part = word.lower().rpartition(".")[2]
+    spellings = [last_part] if last_part in near else [word.lower(), last_part]
+    for spelling in spellings:
+        if nearest := get_close_matches(spelling, near, n=1, cutoff=0.7):
+            return f"Did you mean {prefix}{near[nearest[0]]}?"
     return f"Choose from: {', '.join(names.values())}." if names else ""

@@ -17,7 +17,7 @@ from runner.core.settings import (
     Runtime,
     path_placeholder,
 )
-from runner.core.typed import Count, Index, Positive, Share, plain
+from runner.core.typed import Count, Index, NonNegative, Positive, Share, field_types, plain
 
 # The root keys that a launcher must pass on to its program, or else the job is refused.
 PASSED_ON = (
@@ -58,6 +58,8 @@ class Settings:
     timeout: Positive = 3600.0
     memory_limit_gib: Positive | None = None
     oom_patterns: tuple[str, ...] = ()
+    lock_timeout: NonNegative = 3600.0
+    output_dir: str = "outputs"
 
     expect: Mapping[str, float] = field(default_factory=dict)
     tolerance: Share = 0.02
@@ -74,8 +76,12 @@ class Job(Settings):
     """The `workload.*` keys."""
     launcher_options: Mapping[str, Any] = field(default_factory=dict)
     """The `launcher.*` keys, `_target_` among them."""
+    variables: Mapping[str, Any] = field(default_factory=dict)
+    """Keys of the user's own, which reach the launcher only by interpolation."""
     workdir: str = "."
     """Where the user ran the command: the base of their relative paths."""
+    import_dirs: tuple[str, ...] = ()
+    """Where a user's launcher may lie."""
 
     label: str | None = None
     overrides: tuple[str, ...] = ()
@@ -95,6 +101,20 @@ class Job(Settings):
         """A site path. A placeholder stands in for an unset one, so that a dry run needs none."""
         return self.paths.get(name) or path_placeholder(name)
 
+    def without_paths(self, text: str) -> str:
+        """The text with a placeholder wherever a site path was interpolated."""
+        for name, folder in sorted(self.paths.items(), key=lambda path: -len(path[1])):
+            text = text.replace(folder, path_placeholder(name))
+        return text
+
+    def config(self) -> dict[str, Any]:
+        """The job under the keys that users write."""
+        return {
+            **{key: plain(getattr(self, key)) for key in field_types(Settings)},
+            "workload": {"name": self.workload, **self.options, **self.variables},
+            "launcher": {"name": self.launcher, **self.launcher_options},
+        }
+
     @cached_property
     def id(self) -> str:
         """A hash of the work: the same wherever its files lie, and whatever is demanded of it."""
@@ -112,9 +132,7 @@ class Job(Settings):
             self.launcher_options,
             {key: value for key in PASSED_ON if (value := getattr(self, key)) is not None},
         ]
-        text = json.dumps(work, sort_keys=True, ensure_ascii=False)
-        for name, folder in sorted(self.paths.items(), key=lambda path: -len(path[1])):
-            text = text.replace(folder, path_placeholder(name))
+        text = self.without_paths(json.dumps(work, sort_keys=True, ensure_ascii=False))
         return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:8]
 
     @property

@@ -8,6 +8,8 @@ from typing import Literal, Protocol
 from runner.core.job import Job
 from runner.core.measurement import Measurement
 
+FOLDER = "<folder>"
+"""What stands for an attempt's folder before there is one."""
 FACTS_FILE = "facts.json"
 REFUSED = 2
 """The exit status by which a preparation command refuses a job. Its last line says why."""
@@ -52,8 +54,9 @@ class Command:
 class Launcher(Protocol):
     """Plain data in, plain data out. The `launcher.*` keys are the constructor's arguments.
 
-    A launcher may also have `options(workload: Mapping) -> type`, which returns the dataclass
-    that the `workload.*` keys must fit.
+    Two more methods are optional, and let planning catch typos: `options(workload: Mapping)`
+    returns the dataclass that the `workload.*` keys must fit, and `metrics(job)` returns the
+    names of the metrics that `read` can give.
     """
 
     def needs(self, job: Job) -> list[Need]:

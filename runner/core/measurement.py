@@ -9,6 +9,9 @@ from runner.core.settings import Check
 Better = Literal["higher", "lower"]
 Status = Literal["ok", "failed", "oom", "timeout", "skipped", "interrupted", "planned"]
 
+SUPERVISOR_METRICS = ("peak_memory",)
+"""What the runner itself measures, whatever the launcher."""
+
 
 @dataclass(frozen=True)
 class Metric:
@@ -42,6 +45,7 @@ class Attempt(Measurement):
 
     status: Status
     reason: str | None = None
+    command: tuple[str, ...] = ()
     wall_s: float = 0.0
     printed: tuple[str, ...] = ()
     """The patterns of the job's `output` checks that did appear."""

@@ -1,7 +1,7 @@
 """Plain data to typed values and back, for users' settings and stored records alike."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import MISSING, dataclass, fields, is_dataclass
 from functools import cache
 from types import NoneType, UnionType
@@ -185,7 +185,12 @@ def _text(value: object, key: str) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
-_SCALARS = {int: _integer, float: _number, bool: _boolean, str: _text}
+_SCALARS: dict[type, Callable[[object, str], Any]] = {
+    int: _integer,
+    float: _number,
+    bool: _boolean,
+    str: _text,
+}
 
 
 def _mismatch(key: str, wanted: str, value: object) -> SettingError:

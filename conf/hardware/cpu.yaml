@@ -1,0 +1,4 @@
+# This machine's processor, whatever it is.
+name: cpu
+vendor: cpu
+provider: cpu

@@ -1,0 +1,108 @@
+"""Progress on stderr: a line for each attempt, and on a terminal a bar with the time left."""
+
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from runner.core.job import Job
+from runner.core.measurement import Attempt
+from runner.core.progress import Progress
+from runner.core.result import Plan
+from runner.results import words
+
+if TYPE_CHECKING:
+    from rich.live import Live
+
+
+@contextmanager
+def display(plan: Plan) -> Iterator[Progress]:
+    if not sys.stderr.isatty():
+        yield _Lines(plan)
+        return
+    from rich.console import Console
+    from rich.live import Live
+
+    # No refresh thread: it would wake many times a second while a job is timed.
+    with Live(console=Console(stderr=True), auto_refresh=False, transient=True) as live:
+        yield _Bar(plan, live)
+
+
+class _Lines(Progress):
+    def __init__(self, plan: Plan) -> None:
+        self._keys = plan.varied or ("workload", "model")
+        self._done = self._total = 0
+        self._detail = ""
+
+    def say(self, text: str) -> None:
+        print(words.text(text), file=sys.stderr, flush=True)
+
+    def expect(self, attempts: int) -> None:
+        self._total = self._done + attempts
+
+    def detail(self, text: str) -> None:
+        if not self._total and text != self._detail:  # Once jobs run, only their ends get a line.
+            self.say(text)
+        self._detail = text
+
+    def finished(self, job: Job, attempt: Attempt) -> None:
+        self._done += 1
+        name = "throughput" if "throughput" in attempt.metrics else next(iter(attempt.metrics), "")
+        if metric := attempt.metrics.get(name):
+            outcome = f"{name} {words.figure(metric.value)} {metric.unit}".rstrip()
+        else:
+            outcome = attempt.status + (f", {attempt.reason}" if attempt.reason else "")
+        self.say(f"[{self._done}/{self._total}] {self._name(job)}: {outcome}")
+
+    def _name(self, job: Job) -> str:
+        return job.label or words.pairs(job.params, self._keys)
+
+
+class _Bar(_Lines):
+    animated = True
+
+    def __init__(self, plan: Plan, live: "Live") -> None:
+        super().__init__(plan)
+        self._live = live
+        self._job = ""
+        self._began = time.monotonic()
+        self._spent_s = 0.0
+
+    def say(self, text: str) -> None:
+        self._live.console.out(words.text(text), highlight=False)
+
+    def started(self, job: Job) -> None:
+        self._job, self._detail, self._began = self._name(job), "", time.monotonic()
+        self.tick()
+
+    def detail(self, text: str) -> None:
+        self._detail = text
+
+    def finished(self, job: Job, attempt: Attempt) -> None:
+        self._spent_s += time.monotonic() - self._began
+        super().finished(job, attempt)
+
+    def tick(self) -> None:
+        from rich.text import Text
+
+        running_s = time.monotonic() - self._began
+        clock = f"{_minutes(running_s)} so far"
+        if self._done:
+            each_s = self._spent_s / self._done
+            left_s = each_s * (self._total - self._done) - min(running_s, each_s)
+            clock = f"{_minutes(left_s)} left"
+        filled = 16 * self._done // max(self._total, 1)
+        line = Text.assemble(
+            ("━" * filled, "green"),
+            ("━" * (16 - filled), "dim"),
+            f" {self._done}/{self._total}" if self._total else "",
+            words.text(f" {clock}  {self._job} {self._detail}"),
+            no_wrap=True,
+            overflow="ellipsis",
+        )
+        self._live.update(line, refresh=True)
+
+
+def _minutes(seconds: float) -> str:
+    return f"{int(seconds // 60)}:{int(seconds % 60):02d}"

@@ -1,0 +1,99 @@
+"""`runner [run]`: plan, measure and print."""
+
+import json
+import shlex
+import sys
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+from runner import api
+from runner.cli.display import display
+from runner.core.errors import RunnerError, suggest
+from runner.core.launcher import FOLDER
+from runner.core.result import Plan
+from runner.core.typed import plain
+from runner.plan.plugins import launcher_of
+from runner.results import delimited, words
+from runner.results.run import Run
+from runner.results.store import Manifest, Store, to_yaml
+from runner.schedule.attempt import on_hardware
+
+
+def main(args: Namespace) -> int:
+    if (args.resolve or args.package) and not args.cfg:
+        raise RunnerError("--resolve and --package go with --cfg job")
+    plan = api.plan(args.words, args.config_dir)
+    if args.cfg:
+        _show_configs(plan, args.package, as_json=args.format == "json")
+        return 0
+    print(headline(plan), file=sys.stderr)
+    if args.dry_run and args.format == "table":
+        _show_commands(plan)
+        return 0
+    if args.dry_run:
+        return show(api.preview(plan), args.format)
+    manifest = Manifest(
+        provenance=api.provenance(), plan=plan, strict=args.strict, allow_oom=args.allow_oom
+    )
+    try:
+        with display(plan) as progress:
+            run = api.execute(manifest, progress)
+    except api.Interrupted as interruption:
+        run = interruption.run
+    return show(run, args.format)
+
+
+def headline(plan: Plan) -> str:
+    """How many jobs a command expanded to, and along which keys."""
+    sizes = {key: len({repr(job.swept.get(key)) for job in plan.jobs}) for key in plan.varied}
+    along = ", ".join(f"{key} ({size})" for key, size in sizes.items())
+    equal = f"; {words.count(plan.duplicates, 'duplicate')} left out" if plan.duplicates else ""
+    return words.count(len(plan.jobs), "job") + (f" along {along}" if along else "") + equal
+
+
+def show(run: Run, form: str) -> int:
+    """Prints the results. Any form but the table has stdout to itself."""
+    if run.directory:
+        from rich.console import Console
+
+        from runner.results import terminal
+
+        terminal.show(run, Console(stderr=form != "table", highlight=False))
+    if form == "json":
+        print(json.dumps(plain(run), indent=1))
+    elif form == "csv":
+        print(delimited.to_csv(run.jobs), end="")
+    elif form == "tsv" and run.directory:
+        print(delimited.to_summary(Store.open(Path(run.directory)).jobs, run.jobs), end="")
+    return run.exit_status
+
+
+def _show_commands(plan: Plan) -> None:
+    for index, job in enumerate(plan.jobs):
+        command = on_hardware(job, launcher_of(job).command(job, Path(FOLDER)))
+        remarks = [f"{index}: {words.pairs(job.params, job.params)}", *job.notes]
+        remarks += [f"expect.{name}={value:g}" for name, value in job.expect.items()]
+        remarks += [f"in {command.cwd}"] if command.cwd not in (None, job.workdir) else []
+        remarks += [f"{FOLDER}/{name} -> {target}" for name, target in command.links.items()]
+        remarks += [f"{FOLDER}/{name}: {text}" for name, text in command.files.items()]
+        variables = [f"{name}={shlex.quote(value)}" for name, value in command.env.items()]
+        print(*(f"# {' '.join(words.text(remark).split())}" for remark in remarks), sep="\n")
+        print(*variables, shlex.join(command.argv), end="\n\n")
+
+
+def _show_configs(plan: Plan, package: str | None, as_json: bool) -> None:
+    configs = [_part(job.config(), package) for job in plan.jobs]
+    if as_json:
+        print(json.dumps(configs, indent=1))
+    else:
+        print("---\n".join(to_yaml(config) for config in configs), end="")
+
+
+def _part(config: Any, package: str | None) -> Any:
+    for name in package.split(".") if package else []:
+        known = config if isinstance(config, dict) else {}
+        if name not in known:
+            raise RunnerError(f"--package {package} is not in the config. {suggest(name, known)}")
+        config = known[name]
+    return config

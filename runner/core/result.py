@@ -1,0 +1,63 @@
+"""A run: its plan before, and its results after. Field names are those of the stored JSON."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from runner.core.job import Job
+from runner.core.measurement import Metric, Status
+
+FORMAT = 1
+Verdict = Literal["pass", "fail", "inconclusive"]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The jobs that a command line expanded to."""
+
+    overrides: tuple[str, ...]
+    jobs: tuple[Job, ...]
+    varied: tuple[str, ...] = ()
+    """The keys along which the jobs differ."""
+    duplicates: int = 0
+    """How many points were equal to another, and so run once."""
+    run_dir: str | None = None
+    """The run's exact folder, if the user named one."""
+
+
+@dataclass(frozen=True)
+class CheckResult:
+    name: str
+    verdict: Verdict
+    detail: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    """What became of one job."""
+
+    id: str
+    directory: str | None = None
+    label: str | None = None
+    params: Mapping[str, Any]
+    overrides: tuple[str, ...] = ()
+    command: tuple[str, ...] = ()
+    status: Status
+    verdict: Verdict | None = None
+    reason: str | None = None
+    notes: tuple[str, ...] = ()
+    metrics: Mapping[str, Metric] = field(default_factory=dict)
+    checks: tuple[CheckResult, ...] = ()
+    expectation_dropped: bool = False
+    repeats: int = 0
+    facts: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Provenance:
+    """When, where and by what a run was made."""
+
+    created: str
+    runner_version: str
+    git_commit: str | None = None
+    machine: Mapping[str, Any] = field(default_factory=dict)

@@ -1,0 +1,178 @@
+"""Turns one stack of settings into a typed, validated job."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import is_dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from runner.core.errors import RunnerError, SettingError, suggest
+from runner.core.job import Job, Settings
+from runner.core.launcher import Launcher
+from runner.core.measurement import SUPERVISOR_METRICS
+from runner.core.settings import PATHS, Hardware, Measure, Model, Runtime, compile_pattern
+from runner.core.typed import field_types, parse, plain
+from runner.plan import usage
+from runner.plan.catalog import Catalog
+from runner.plan.interpolate import interpolate
+from runner.plan.layer import COMMAND_LINE, DELETE, Key, Layer, Setting, merge, origin_of
+from runner.plan.library import GROUPS
+from runner.plan.plugins import instantiate
+
+_CHOSEN_LATE = ("model", "launcher", "runtime")  # A workload, a SKU or a case may choose these.
+_SECTIONS = {"hardware": Hardware, "model": Model, "runtime": Runtime, "measure": Measure}
+
+
+def build(stack: Layer, catalog: Catalog, cores: int) -> Job:
+    """`cores` is the default for `threads`."""
+    layer = _with_choices(stack, catalog)
+    try:
+        return _build(layer, catalog, cores)
+    except SettingError as error:
+        error.origin = (
+            error.origin
+            or origin_of(layer, error.key)
+            or origin_of(layer, f"workload.{error.key}")
+            or (
+                origin_of(layer, error.key.rpartition(".")[0]) if "not set" in error.problem else ""
+            )
+        )
+        raise
+
+
+def _with_choices(stack: Layer, catalog: Catalog) -> Layer:
+    """Adds the chosen options' files, and discards the keys that were set for another option."""
+    final = {s.key[0]: s for s in stack if s.chooses and s.key[0] in _CHOSEN_LATE}
+    layer = [Setting(("paths", name), path, "the environment") for name, path in _site_paths()]
+    for group, choice in final.items():
+        if choice.value is not None and choice.value is not DELETE:
+            name, own = catalog.get(choice)
+            layer += [Setting((group, "name"), name, choice.origin), *own]
+    superseded: dict[str, bool] = {}
+    for setting in stack:
+        group = setting.key[0]
+        if setting.chooses:
+            superseded[group] = group in final and setting.value != final[group].value
+        elif not superseded.get(group):
+            layer.append(setting)
+    return layer
+
+
+def _site_paths() -> list[tuple[str, str]]:
+    return [(name, path) for name in PATHS if (path := os.environ.get(f"RUNNER_{name.upper()}"))]
+
+
+def _build(layer: Layer, catalog: Catalog, cores: int) -> Job:
+    tree = merge(layer)
+    _tidy(tree)
+    interpolated = interpolate(tree, cores)
+    _tidy(tree)
+
+    workload, launcher_options = tree.pop("workload"), tree.pop("launcher", None)
+    if not launcher_options:
+        cure = f"Add `launcher:` with one of {', '.join(catalog.library.options('launcher'))}."
+        raise SettingError("workload.launcher", "is not set", cure)
+    workload_name = str(workload.pop("name"))
+    launcher_name = str(launcher_options.pop("name", launcher_options.get("_target_")))
+    import_dirs = tuple(str(folder.parent) for folder in catalog.library.folders[:-1])
+    launcher = instantiate(launcher_options, import_dirs)
+    if is_dataclass(launcher):
+        launcher_options = {"_target_": launcher_options["_target_"], **plain(launcher)}
+    options, variables = _options(launcher, workload, interpolated)
+
+    job = Job(
+        **vars(parse(Settings, tree)),
+        workload=workload_name,
+        launcher=launcher_name,
+        options=options,
+        variables=variables,
+        launcher_options=plain(launcher_options),
+        workdir=str(Path.cwd()),
+        import_dirs=import_dirs,
+    )
+    for pattern in job.oom_patterns:
+        compile_pattern(pattern, "oom_patterns")
+    return _checked_by(launcher, job, layer, interpolated, cores)
+
+
+def _tidy(tree: dict[str, Any]) -> None:
+    """Drops what was emptied, and makes paths absolute, since jobs run in other folders."""
+    for section in ("expect", "paths", "measure", "checks", "oom_patterns"):
+        if isinstance(value := tree.get(section), dict):
+            tree[section] = {key: item for key, item in value.items() if item not in (None, "")}
+        elif value is None:
+            tree.pop(section, None)
+    if isinstance(paths := tree.get("paths"), dict):
+        for name in paths:
+            if name not in PATHS:
+                cure = suggest(name, PATHS, "paths.")
+                raise SettingError(f"paths.{name}", "is not a setting", cure)
+            _make_absolute(paths, name)
+    if isinstance(model := tree.get("model"), dict):
+        model.setdefault("name", model.get("path") or model.get("hub") or "model")
+        _make_absolute(model, "path")
+    if isinstance(runtime := tree.get("runtime"), dict) and "/" in str(runtime.get("python")):
+        _make_absolute(runtime, "python")
+
+
+def _make_absolute(section: dict[str, Any], key: str) -> None:
+    if isinstance(path := section.get(key), str | int) and "${" not in str(path):
+        # Not `resolve`: an environment's python is a link, and stops being that one if followed.
+        section[key] = os.path.normpath(Path.cwd() / os.path.expanduser(str(path)))  # noqa: PTH111
+
+
+def _options(
+    launcher: Launcher, workload: Mapping[str, Any], interpolated: set[Key]
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The `workload.*` keys that the launcher takes, with its defaults, and the user's own."""
+    if not hasattr(launcher, "options"):
+        return plain(workload), {}
+    kind = launcher.options(workload)
+    known = field_types(kind)
+    used = {key[1] for key in interpolated if key[0] == "workload" and len(key) > 1}
+    for name in workload:
+        if name not in known and name not in used:
+            raise SettingError(name, "is not a setting", _nearest_key(name, launcher, kind))
+    options = parse(kind, {key: workload[key] for key in workload if key in known}, "workload")
+    return plain(options), {key: plain(workload[key]) for key in workload if key not in known}
+
+
+def _nearest_key(name: str, launcher: Launcher, options: type) -> str:
+    sections = {"workload": options, **_SECTIONS}
+    if is_dataclass(launcher):
+        sections["launcher"] = type(launcher)
+    keys = [*field_types(Settings), *GROUPS, "cases", *(f"paths.{path}" for path in PATHS)]
+    keys += [f"{section}.{key}" for section, kind in sections.items() for key in field_types(kind)]
+    cure = suggest(name, keys)
+    return cure if cure.startswith("Did") else "`--cfg job` shows every key that this job takes."
+
+
+def _checked_by(
+    launcher: Launcher, job: Job, layer: Layer, interpolated: set[Key], cores: int
+) -> Job:
+    """The job, once its launcher has accepted it, with `threads` set if the launcher has any."""
+    try:
+        usage.check_passed_on(
+            launcher, job, interpolated, lambda key: origin_of(layer, key) == COMMAND_LINE
+        )
+        if job.threads is None:
+            threaded = replace(job, threads=cores)
+            if usage.commands(launcher, threaded) != usage.commands(launcher, job):
+                job = threaded
+        if hasattr(launcher, "metrics"):
+            _check_metric_names(job, [*launcher.metrics(job), *SUPERVISOR_METRICS])
+    except RunnerError:
+        raise
+    except Exception as error:
+        problem = f"raised {type(error).__name__} while planning: {error}"
+        raise RunnerError(f"launcher={job.launcher} {problem}") from error
+    return job
+
+
+def _check_metric_names(job: Job, known: list[str]) -> None:
+    named = {f"expect.{name}": name for name in job.expect}
+    named |= {f"checks[{n}].metric": c.metric for n, c in enumerate(job.checks) if c.metric}
+    for key, name in named.items():
+        if name not in known:
+            problem = f"names {name}, which workload={job.workload} does not measure"
+            raise SettingError(key, problem, suggest(name, known))

@@ -1,0 +1,102 @@
+"""Picks the cases for a point of a sweep, and stacks each one's layers in order of precedence."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from runner.core.errors import SettingError, suggest
+from runner.core.job import Settings
+from runner.core.typed import convert, field_types
+from runner.plan.catalog import Catalog
+from runner.plan.layer import DELETE, Layer, Setting, flatten, last, row, split
+
+SELECTORS = ("precision", "seq_len")
+
+
+@dataclass(frozen=True, eq=False)
+class Pairing:
+    """What a SKU's file and a workload's file say, taken together."""
+
+    base: Layer
+    """The defaults, the SKU and the workload's file."""
+    per_launcher: Layer
+    """The workload's `launchers` section, under keys that start with a launcher's name."""
+    entry: Layer
+    """The SKU's entry for the workload."""
+    cases: list[Layer]
+
+    def select(self, point: Layer) -> list[Layer]:
+        """The cases that have the point's precision and sequence length."""
+        return [c for c in self.cases if agrees(self.stack(c), point, unset_agrees=False)]
+
+    def stack(self, above: Layer) -> Layer:
+        """The layers, lowest first. Those of the model, launcher and runtime are yet to come."""
+        launcher = last(self.base + self.entry + above, "launcher")
+        section = split(self.per_launcher, (str(launcher.value).lower(),))[0] if launcher else []
+        # Its `launcher.*` keys follow the choice, wherever that was made.
+        chosen = [launcher] if launcher and section else []
+        return self.base + chosen + row(s for s in section if s.key) + self.entry + above
+
+
+def pair(catalog: Catalog, hardware: Setting, workload: Setting) -> Pairing:
+    sku_name, sku = catalog.get(hardware)
+    name, own = catalog.get(workload)
+    entries, sku = split(sku, ("hardware", "workloads"))
+    _check_names(entries, "workload", catalog)
+    entry = row(
+        s._replace(origin=f"{s.origin}, {name}") for s in split(entries, (name,))[0] if s.key
+    )
+    entry_cases, entry = cases_of(entry)
+    per_launcher, own = split(own, ("workload", "launchers"))
+    _check_names(per_launcher, "launcher", catalog)
+    own_cases, own = cases_of(row(own))
+    names = [
+        Setting(("hardware", "name"), sku_name, hardware.origin),
+        Setting(("workload", "name"), name, workload.origin),
+    ]
+    return Pairing(
+        catalog.defaults + names + sku + own, per_launcher, entry, entry_cases or own_cases
+    )
+
+
+def cases_of(layer: Layer) -> tuple[list[Layer], Layer]:
+    """A layer's `cases`, and the rest of it."""
+    found, rest = split(layer, ("workload", "cases"))
+    if not found or found[-1].value is None:
+        return [], rest
+    key, rows, origin = found[-1]
+    if key or not isinstance(rows, list) or not all(isinstance(r, Mapping) for r in rows):
+        cure = "Start each with a dash: - {precision: fp16, batch_size: 8}"
+        raise SettingError("cases", "must be a list of rows", cure, origin)
+    return [row(flatten((), r, f"{origin}, case {n}")) for n, r in enumerate(rows, 1)], rest
+
+
+def agrees(layer: Layer, point: Layer, unset_agrees: bool) -> bool:
+    """Whether a layer has the precision and sequence length that a point asks for."""
+    for key in SELECTORS:
+        if wanted := last(point, key):
+            given = last(layer, key)
+            if (_typed(given) != _typed(wanted)) if given else not unset_agrees:
+                return False
+    return True
+
+
+def _typed(setting: Setting) -> object:
+    (key,), value, origin = setting
+    if value is DELETE or "${" in str(value):
+        return value
+    try:
+        return convert(field_types(Settings)[key], value, key)
+    except SettingError as error:
+        error.origin = origin
+        raise
+
+
+def _check_names(sections: Layer, group: str, catalog: Catalog) -> None:
+    """Sections are named after a group's options. A misspelt one would never apply."""
+    options = catalog.library.options(group)
+    for key, value, origin in sections:
+        if len(key) < 2 and value not in (None, {}):
+            cure = f"Under it, name a {group}, and under that its settings."
+            raise SettingError(".".join((f"{group}s", *key)), "must be a mapping", cure, origin)
+        if key and key[0] not in options:
+            raise SettingError(key[0], f"is not a {group}", suggest(key[0], options), origin)

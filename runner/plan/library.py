@@ -1,0 +1,63 @@
+"""Finds config files: the user's first, then the bundled ones."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from runner.core.errors import RunnerError
+from runner.plan import yaml_file
+
+GROUPS = ("hardware", "model", "workload", "launcher", "runtime", "suite")
+_SUFFIXES = (".yaml", ".yml")
+
+
+def bundled(name: str) -> Path:
+    """A folder that ships with us: inside the package when installed, beside it in a clone."""
+    package = Path(__file__).resolve().parents[1]
+    return package / name if (package / name).is_dir() else package.parent / name
+
+
+@dataclass(frozen=True)
+class Library:
+    """Config folders, in order of precedence."""
+
+    folders: tuple[Path, ...]
+
+    @classmethod
+    def open(cls, config_dirs: Iterable[str | Path] = ()) -> "Library":
+        named = [Path(folder).expanduser().resolve() for folder in config_dirs]
+        for folder in named:
+            if not any((folder / group).is_dir() for group in GROUPS):
+                problem = "has no group's folder in it" if folder.is_dir() else "is not a folder"
+                raise RunnerError(
+                    f"--config-dir {folder} {problem}. Name the one that holds "
+                    "hardware/, workload/ and the like."
+                )
+        return cls(tuple(dict.fromkeys([*named, Path("conf").resolve(), bundled("conf")])))
+
+    def files(self, config_path: str) -> list[Path]:
+        """Every file for a path such as `hardware/v100`. The first one wins."""
+        found = []
+        for folder in self.folders:
+            here = [file for end in _SUFFIXES if (file := folder / (config_path + end)).is_file()]
+            if len(here) > 1:
+                raise RunnerError(f"{yaml_file.shown(here[0])} has a .yml twin. Keep one of them.")
+            found += here
+        return found
+
+    def options(self, group: str) -> list[str]:
+        return sorted(
+            {
+                file.relative_to(folder / group).with_suffix("").as_posix()
+                for folder in self.folders
+                for file in (folder / group).rglob("*")
+                if file.suffix in _SUFFIXES and not file.name.startswith(".")
+            }
+        )
+
+    def summary(self, group: str, option: str) -> str:
+        """The comment that opens an option's file."""
+        for line in yaml_file.read_text(self.files(f"{group}/{option}")[0]).splitlines():
+            if line.strip() not in ("", "---") and not line.lstrip("# ").startswith("@package"):
+                return line.lstrip("# ").strip() if line.lstrip().startswith("#") else ""
+        return ""

@@ -1,0 +1,146 @@
+"""A run's folder. docs/results.md describes the layout."""
+
+import json
+import os
+import secrets
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import yaml
+
+from runner.core.errors import RunnerError, SettingError
+from runner.core.files import write_json, write_text
+from runner.core.job import Job
+from runner.core.measurement import Attempt
+from runner.core.result import FORMAT, Plan, Provenance
+from runner.core.typed import parse, plain
+from runner.results import delimited
+from runner.results.run import Run
+
+T = TypeVar("T")
+PLAN, RESULTS, MEASUREMENT = "plan.json", "results.json", "measurement.json"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Manifest:
+    """What plan.json holds."""
+
+    format: int = FORMAT
+    provenance: Provenance
+    strict: bool = False
+    allow_oom: bool = False
+    plan: Plan
+
+
+@dataclass(frozen=True)
+class Store:
+    directory: Path
+    manifest: Manifest
+
+    @classmethod
+    def create(cls, manifest: Manifest) -> "Store":
+        directory = run_folder(manifest.plan)
+        directory.mkdir(parents=True, exist_ok=True)
+        write_json(directory / PLAN, plain(manifest))
+        _point_latest_at(directory, Path(manifest.plan.jobs[0].output_dir).expanduser())
+        return cls(directory, manifest)
+
+    @classmethod
+    def open(cls, directory: Path) -> "Store":
+        return cls(directory, read_record(Manifest, directory / PLAN))
+
+    @property
+    def jobs(self) -> tuple[Job, ...]:
+        return self.manifest.plan.jobs
+
+    def job_folder(self, index: int) -> Path:
+        return self.directory / f"{index:03d}-{self.jobs[index].id}"
+
+    def new_attempt(self, index: int) -> Path:
+        """An empty folder for the job's next attempt."""
+        folder = self.job_folder(index)
+        if not (config := folder / "config.yaml").exists():
+            folder.mkdir(exist_ok=True)
+            write_text(config, to_yaml(self.jobs[index].config()))
+        attempt = folder / str(max(self._numbers(index), default=0) + 1)
+        attempt.mkdir()
+        return attempt.absolute()
+
+    def save(self, folder: Path, attempt: Attempt) -> None:
+        write_json(folder / MEASUREMENT, plain(attempt))
+
+    def attempts(self, index: int) -> list[Attempt]:
+        """The job's attempts that came to an end, in order."""
+        files = [self.job_folder(index) / str(n) / MEASUREMENT for n in self._numbers(index)]
+        return [read_record(Attempt, file) for file in files if file.exists()]
+
+    def publish(self, run: Run) -> None:
+        """Writes the files that are derived from the attempts."""
+        write_text(self.directory / "results.csv", delimited.to_csv(run.jobs))
+        if summary := delimited.to_summary(self.jobs, run.jobs):
+            write_text(self.directory / "summary.tsv", summary)
+        write_json(self.directory / RESULTS, plain(run), indent=1)
+
+    def _numbers(self, index: int) -> list[int]:
+        folder = self.job_folder(index)
+        entries = folder.iterdir() if folder.exists() else ()
+        return sorted(int(entry.name) for entry in entries if entry.name.isdecimal())
+
+
+def run_folder(plan: Plan) -> Path:
+    """Where a new run goes. Raises if it can't, so ask before time is spent."""
+    if plan.run_dir:
+        key, folder = "hydra.run.dir", Path(plan.run_dir).expanduser()
+        if (folder / PLAN).exists():
+            cure = "Name another folder, or remove that one."
+            raise SettingError(f"{key}={folder}", "already holds a run", cure)
+    else:
+        name = f"{time.strftime('%Y-%m-%d/%H-%M-%S')}-{secrets.token_hex(2)}"
+        key, folder = "output_dir", Path(plan.jobs[0].output_dir).expanduser() / name
+    nearest = next(place for place in (folder, *folder.parents) if os.path.lexists(place))
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        problem = f"can't be used: {nearest} is not a folder that you can write to"
+        raise SettingError(key, problem, "Choose another place.")
+    return folder
+
+
+def find_run(path: str | Path) -> Path:
+    """The run that a path means: its folder, a file in it, or the folder that holds `latest`."""
+    given = Path(path).expanduser()
+    for folder in (given.parent if given.is_file() else given, given / "latest"):
+        if (folder / PLAN).is_file() or (folder / RESULTS).is_file():
+            target = folder.parent / folder.readlink() if folder.is_symlink() else folder
+            return Path(os.path.normpath(target))
+    raise RunnerError(f"{path} holds no run. Name a folder with a {PLAN}, such as outputs/latest.")
+
+
+def read_record(kind: type[T], file: Path) -> T:
+    try:
+        data = json.loads(file.read_bytes())
+        if isinstance(data, dict) and data.get("format", FORMAT) != FORMAT:
+            raise RunnerError(
+                f"{file} has format {data['format']}, and this release reads up to {FORMAT}. "
+                "Upgrade the runner."
+            )
+        return parse(kind, data)
+    except OSError as error:
+        raise RunnerError(f"{file} can't be read: {error.strerror}") from None
+    except (ValueError, SettingError) as error:
+        raise RunnerError(f"{file} is damaged: {error}") from None
+
+
+def to_yaml(config: Any) -> str:
+    dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
+    return str(yaml.dump(config, Dumper=dumper, sort_keys=False, allow_unicode=True))
+
+
+def _point_latest_at(directory: Path, output_dir: Path) -> None:
+    # Some file systems have no links, and a run is whole without this one.
+    with suppress(OSError):
+        output_dir.mkdir(parents=True, exist_ok=True)
+        link = output_dir / f".latest.{os.getpid()}"
+        link.symlink_to(os.path.relpath(directory.resolve(), output_dir.resolve()))
+        link.replace(output_dir / "latest")

@@ -1,0 +1,139 @@
+"""Results as a table that fits the terminal."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import chain, product
+from string import ascii_lowercase
+
+from rich import box
+from rich.console import Console
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from runner.core.result import Result
+from runner.results import words
+from runner.results.run import Run
+
+# Most wanted first. The rest of a launcher's metrics follow, while there is room.
+_MAIN = (
+    *("throughput", "latency_p50", "latency_p99", "loss", "mlm_accuracy"),
+    *("output_error", "peak_device_memory", "peak_memory"),
+)
+_MOST_METRICS = 6
+_HEADINGS = {
+    "batch_size": "batch",
+    "seq_len": "seq",
+    "precision": "prec.",
+    "max_predictions": "pred.",
+    "grad_accumulation": "accum.",
+    "output_error": "output\nerror",
+    "peak_memory": "memory",
+    "peak_device_memory": "device",
+    "mlm_accuracy": "MLM\nacc.",
+}
+STYLES = {
+    **dict.fromkeys(("ok", "pass"), "green"),
+    **dict.fromkeys(("fail", "failed", "oom", "timeout"), "bold red"),
+    **dict.fromkeys(("inconclusive", "skipped", "interrupted", "planned"), "yellow"),
+}
+
+
+def show(run: Run, console: Console) -> None:
+    results = run.jobs
+    varied = words.varied([result.params for result in results])
+    shared = [key for key in results[0].params if key not in varied]
+    marks = _note_marks(results)
+    console.print(Text(words.pairs(results[0].params, shared), "bold"))
+    console.print(_fitted_table(results, varied, marks, console))
+
+    remarks = [(f"#{_numbers(jobs)}", text, "") for text, jobs in _remarks(results).items()]
+    remarks += [(f"({mark})", note, "dim") for note, mark in marks.items()]
+    grid = Table.grid(padding=(0, 1))
+    grid.add_column(max_width=16, overflow="fold")
+    grid.add_column(overflow="fold")
+    for key, remark, style in remarks:
+        grid.add_row(Text(key), Text(words.text(remark)), style=style)
+    if remarks:
+        console.print(Padding(grid, (1, 0, 0, 0)))
+    ending = f"; {run.exit_reason}" if run.exit_reason else ""
+    console.print(
+        Text(f"\n{words.tally(results)}{ending}. Saved in {run.directory}"), soft_wrap=True
+    )
+
+
+def _fitted_table(
+    results: Sequence[Result], varied: list[str], marks: dict[str, str], console: Console
+) -> Table:
+    """Leaves out metrics, the least wanted first, until the table fits."""
+    measured = dict.fromkeys(name for result in results for name in result.metrics)
+    checked = [check.name for result in results for check in result.checks]
+    main = [name for name in (*_MAIN, *checked) if name in measured]
+    # Where `peak_memory` is the only one that we know, the launcher's own are what matters.
+    own = [] if "latency_p50" in measured else [name for name in measured if name not in _MAIN]
+    wanted = [name for name in main if name != "peak_memory"] + own + main
+    metrics = list(dict.fromkeys(wanted))[:_MOST_METRICS]
+    unlimited = console.options.update(width=10_000)
+    while True:
+        table = _table(results, varied, metrics, marks)
+        if len(metrics) <= 1 or console.measure(table, options=unlimited).maximum <= console.width:
+            return table
+        metrics.pop()
+
+
+def _table(
+    results: Sequence[Result], varied: list[str], metrics: list[str], marks: dict[str, str]
+) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    table.add_column("#", justify="right", style="dim", no_wrap=True)
+    labelled = any(result.label for result in results)
+    for key in ["case"] * labelled + varied:
+        table.add_column(Text(_heading(key)), overflow="fold", max_width=28)
+    for name in metrics:
+        unit = next(result.metrics[name].unit for result in results if name in result.metrics)
+        heading = words.text(f"{_heading(name)}\n{unit}".strip())
+        table.add_column(Text(heading), justify="right", no_wrap=True)
+    table.add_column("status", no_wrap=True)
+    for index, result in enumerate(results):
+        cells = [result.label or ""] * labelled + [result.params.get(key, "") for key in varied]
+        cells += [_cell(result, name) for name in metrics]
+        status = Text(state := words.state(result), STYLES[state])
+        if result.notes:
+            status.append(f" ({','.join(marks[note] for note in result.notes)})", "not bold dim")
+        table.add_row(str(index), *(Text(words.text(cell)) for cell in cells), status)
+    return table
+
+
+def _heading(key: str) -> str:
+    short = key.rpartition(".")[2].removeprefix("latency_")
+    return _HEADINGS.get(key) or (short.replace("_", "\n", 1) if len(short) > 10 else short)
+
+
+def _cell(result: Result, name: str) -> str:
+    metric = result.metrics.get(name)
+    return words.figure(metric.value) if metric else "-"
+
+
+def _note_marks(results: Sequence[Result]) -> dict[str, str]:
+    notes = dict.fromkeys(note for result in results for note in result.notes)
+    letters = chain.from_iterable(product(ascii_lowercase, repeat=n) for n in range(1, 6))
+    return {note: "".join(mark) for note, mark in zip(notes, letters, strict=False)}
+
+
+def _remarks(results: Sequence[Result]) -> dict[str, list[int]]:
+    """Why each job ended as it did, with the numbers of the jobs that share the remark."""
+    remarks = defaultdict(list)
+    for index, result in enumerate(results):
+        if result.reason:
+            remarks[f"{words.state(result)}: {result.reason}"].append(index)
+        elif passed := [f"{c.name}: {c.detail}" for c in result.checks if c.name != "output_error"]:
+            remarks[f"{words.state(result)}: {'; '.join(passed)}"].append(index)
+    return remarks
+
+
+def _numbers(numbers: list[int]) -> str:
+    """`0-2,5` for 0, 1, 2 and 5."""
+    given = set(numbers)
+    starts = [n for n in numbers if n - 1 not in given]
+    ends = [n for n in numbers if n + 1 not in given]
+    return ",".join(str(a) if a == b else f"{a}-{b}" for a, b in zip(starts, ends, strict=True))

@@ -1,0 +1,78 @@
+"""What every strategy works with: the supervisor, the run's folder and the attempts so far."""
+
+import shutil
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from runner.core.job import Job
+from runner.core.measurement import Attempt
+from runner.core.progress import Progress
+from runner.execute.supervisor import Supervisor
+from runner.results.store import Manifest, Store, run_folder
+from runner.schedule import readiness
+from runner.schedule.attempt import run_attempt
+from runner.schedule.prepare import Prepared, Preparer
+
+
+class Session:
+    def __init__(self, supervisor: Supervisor, store: Store, progress: Progress) -> None:
+        self.supervisor, self.store, self.progress = supervisor, store, progress
+
+    def attempt(self, index: int) -> Attempt:
+        """Runs the job once more, and stores what happened."""
+        job, folder = self.store.jobs[index], self.store.new_attempt(index)
+        self.progress.started(job)
+        try:
+            attempt = run_attempt(self.supervisor, job, folder)
+        except KeyboardInterrupt:
+            self.store.save(folder, Attempt(status="interrupted", reason="the run was interrupted"))
+            raise
+        self.store.save(folder, attempt)
+        self.progress.finished(job, attempt)
+        return attempt
+
+
+@contextmanager
+def begin(manifest: Manifest, progress: Progress) -> Iterator[Session]:
+    """Checks the machine and prepares every job. Only then does the run get a folder."""
+    jobs = manifest.plan.jobs
+    run_folder(manifest.plan)
+    lacks = readiness.obstacles(jobs)
+    with Supervisor(progress.tick if progress.animated else None, progress.detail) as supervisor:
+        _lock(
+            supervisor, [job for job, gaps in zip(jobs, lacks, strict=True) if not gaps], progress
+        )
+        with tempfile.TemporaryDirectory(prefix="runner-") as scratch:
+            preparer = Preparer(supervisor, Path(scratch), progress)
+            prepared = [
+                Prepared(job, Attempt(status="skipped", reason="; ".join(gaps)))
+                if gaps
+                else preparer.prepare(job)
+                for job, gaps in zip(jobs, lacks, strict=True)
+            ]
+            store = _create_store(manifest, prepared)
+        yield Session(supervisor, store, progress)
+
+
+def _lock(supervisor: Supervisor, jobs: Sequence[Job], progress: Progress) -> None:
+    supervisor.lock(
+        sorted({job.hardware.vendor for job in jobs}),
+        holder=f"a run of {jobs[0].workload} in {jobs[0].workdir}",
+        wait_s=max(job.lock_timeout for job in jobs),
+        on_wait=lambda obstacle: progress.say(f"waiting: {obstacle}"),
+    )
+
+
+def _create_store(manifest: Manifest, prepared: Sequence[Prepared]) -> Store:
+    plan = replace(manifest.plan, jobs=tuple(each.job for each in prepared))
+    store = Store.create(replace(manifest, plan=plan))
+    for index, each in enumerate(prepared):
+        if each.outcome:
+            folder = store.new_attempt(index)
+            if each.logs:
+                shutil.copytree(each.logs, folder, symlinks=True, dirs_exist_ok=True)
+            store.save(folder, each.outcome)
+    return store

@@ -1,0 +1,81 @@
+"""Every test runs in an empty folder, with its own locks and none of the user's site paths."""
+
+import json
+import os
+import subprocess
+import sys
+import textwrap
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def shared_cache(tmp_path_factory, worker_id):
+    base = tmp_path_factory.getbasetemp()
+    return (base if worker_id == "master" else base.parent) / "cache"
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path_factory, monkeypatch, shared_cache):
+    for name in list(os.environ):
+        if name.startswith("RUNNER_"):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("RUNNER_CACHE_DIR", str(shared_cache))
+    monkeypatch.setenv("RUNNER_LOCK_DIR", str(tmp_path_factory.mktemp("locks")))
+    monkeypatch.setenv("COLUMNS", "80")
+    monkeypatch.chdir(tmp_path_factory.mktemp("work"))
+
+
+@pytest.fixture
+def write():
+    """Writes a file under the working directory."""
+
+    def write(name, text):
+        path = Path(name).absolute()
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(text if isinstance(text, bytes) else textwrap.dedent(text).encode())
+        return path
+
+    return write
+
+
+@dataclass
+class Finished:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+    @property
+    def jobs(self):
+        return self.json["jobs"]
+
+
+@pytest.fixture
+def cli():
+    """Runs the real command line. No command may end in a traceback."""
+
+    def cli(*words, **options):
+        argv = [sys.executable, "-m", "runner", *map(str, words)]
+        done = subprocess.run(argv, capture_output=True, text=True, timeout=600, **options)
+        assert "Traceback" not in done.stderr, done.stderr
+        return Finished(done.returncode, done.stdout, done.stderr)
+
+    return cli
+
+
+@pytest.fixture
+def toy(write):
+    """A third party's launcher beside conf/, with workload=toy. See tests/toy_launcher.py."""
+    write("toy_launcher.py", (Path(__file__).parent / "toy_launcher.py").read_text())
+    write("conf/launcher/toy.yaml", "_target_: toy_launcher.Toy")
+    write("conf/workload/toy.yaml", "# A toy.\nlauncher: toy\nbatch_size: 1")
