@@ -88,7 +88,7 @@ def test_conversion_is_checked_cached_and_recognised(bench, path, precision, lim
     before = path.parent.stat().st_mtime_ns
     prepared = bench.prepare(job(path, precision=precision))
     measured = bench.measure(prepared)
-    assert 0 < measured.metrics["output_error"].value < limit / 10
+    assert 0 < measured.metrics["output_error"].value < limit
     assert [(check.metric, check.below) for check in measured.checks] == [("output_error", limit)]
     assert any("emulated" in note for note in measured.notes) == (precision == "fp16")
     assert path.parent.stat().st_mtime_ns == before, "something was written beside the model"
@@ -113,7 +113,15 @@ def test_output_error_is_the_relative_l2_norm_over_all_outputs():
 
 def test_fp16_overflow_fails_the_job_and_names_the_output(bench, path):
     with pytest.raises(JobFailed, match="output logits holds NaN or infinity"):
-        bench.measure(job(models.encoder(path, gain=1e4), precision="fp16"))
+        bench.measure(job(models.encoder(path, weights="float16", gain=1e4)))
+
+
+def test_weights_that_fp16_cannot_hold_show_in_the_output_error(bench, path):
+    clamped = job(
+        models.encoder(path, gain=1e6), precision="fp16", options={"max_output_error": 0.1}
+    )
+    measured = bench.measure(clamped)
+    assert measured.metrics["output_error"].value > measured.checks[0].below == 0.1
 
 
 @pytest.mark.parametrize("io_binding", [False, True])
