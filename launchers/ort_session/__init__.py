@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -15,7 +15,7 @@ from runner.core.measurement import Measurement
 from runner.core.settings import Measure
 from runner.core.typed import Bounds, parse, plain
 
-from .measurement import read_measurement
+from .measurement import METRICS, read_measurement
 from .options import InferOptions
 from .prepared import Prepared, require_fit
 
@@ -39,6 +39,9 @@ class OrtSession:
 
     def options(self, workload: Mapping[str, Any]) -> type:
         return InferOptions
+
+    def metrics(self, job: Job) -> Sequence[str]:
+        return METRICS
 
     def needs(self, job: Job) -> list[Need]:
         tuning = _resolve(self.input_tuning_results, job)

@@ -16,6 +16,10 @@ from .options import InferOptions
 from .prepared import Prepared
 
 _PERCENTILES = (50, 75, 90, 95, 99)
+METRICS = (
+    *(f"latency_{name}" for name in ("mean", "cold", *(f"p{p}" for p in _PERCENTILES))),
+    *("throughput", "load_time", "output_error"),
+)
 # A percentile with fewer calls beyond it than this is little more than the slowest call.
 _CALLS_BEYOND = 3
 _MAX_OUTPUT_ERROR = {"fp16": 0.02, "int8": 0.5}

@@ -21,7 +21,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     signal.signal(signal.SIGTERM, _terminate)
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
-            stream.reconfigure(errors="replace")
+            # An ASCII locale is a container's default, not a choice; a path must still print whole.
+            stream.reconfigure(encoding="utf-8", errors="replace")
     try:
         if os.name == "nt":
             raise RunnerError("Windows is not supported. Run this under WSL.")

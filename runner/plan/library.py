@@ -8,7 +8,6 @@ from runner.core.errors import RunnerError
 from runner.plan import yaml_file
 
 GROUPS = ("hardware", "model", "workload", "launcher", "runtime", "suite")
-_SUFFIXES = (".yaml", ".yml")
 
 
 def bundled(name: str) -> Path:
@@ -39,9 +38,12 @@ class Library:
         """Every file for a path such as `hardware/v100`. The first one wins."""
         found = []
         for folder in self.folders:
-            here = [file for end in _SUFFIXES if (file := folder / (config_path + end)).is_file()]
+            stem = folder / config_path
+            here = [f for f in _yaml_files(stem.parent.glob("*")) if f.stem == stem.name]
             if len(here) > 1:
-                raise RunnerError(f"{yaml_file.shown(here[0])} has a .yml twin. Keep one of them.")
+                raise RunnerError(
+                    f"{yaml_file.shown(here[0])} has a twin, {here[1].name}. Keep one."
+                )
             found += here
         return found
 
@@ -50,8 +52,7 @@ class Library:
             {
                 file.relative_to(folder / group).with_suffix("").as_posix()
                 for folder in self.folders
-                for file in (folder / group).rglob("*")
-                if file.suffix in _SUFFIXES and not file.name.startswith(".")
+                for file in _yaml_files((folder / group).rglob("*"))
             }
         )
 
@@ -61,3 +62,7 @@ class Library:
             if line.strip() not in ("", "---") and not line.lstrip("# ").startswith("@package"):
                 return line.lstrip("# ").strip() if line.lstrip().startswith("#") else ""
         return ""
+
+
+def _yaml_files(paths: Iterable[Path]) -> list[Path]:
+    return [p for p in paths if p.suffix.lower() in (".yaml", ".yml") and p.name[0] != "."]

@@ -112,7 +112,10 @@ def _explain(error: yaml.MarkedYAMLError, text: str) -> str:
     if type(error) is yaml.MarkedYAMLError:
         return f"line {number + 1}: {error.problem}"
     cure = "Check the indentation, brackets and quotes."
-    if "${" in line:
+    if "\xa0" in text:
+        pasted = text.count("\n", 0, text.index("\xa0")) + 1
+        cure = f"Line {pasted} has a no-break space; type a plain one there."
+    elif "${" in line:
         cure = 'Inside [...] or {...}, put quotes around an interpolation: "${batch_size}".'
     if error.context_mark and error.context_mark.line != number:
         cure = f"It may begin on line {error.context_mark.line + 1}. {cure}"

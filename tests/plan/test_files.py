@@ -25,7 +25,7 @@ SAVED_AS = {
 }
 
 
-@pytest.mark.parametrize("extension", ["yaml", "yml"])
+@pytest.mark.parametrize("extension", ["yaml", "yml", "YAML"])
 @pytest.mark.parametrize("form", SAVED_AS)
 def test_a_file_as_people_save_it_gives_the_same_jobs(jobs, write, form, extension):
     write(f"conf/hardware/box.{extension}", SAVED_AS[form])
@@ -46,6 +46,7 @@ BOMB = "a0: &a0 [xxxxxxxx]\n" + "".join(
         ("env:\n    A: 1\n  B: 2", "line 3:"),
         ("name: a\n---\nname: b", "line 3: a second document"),
         (b"name: a\n# caf\xe9", "line 2 is not UTF-8"),
+        ("name:\xa0a\nvendor: cpu", "Line 1 has a no-break space"),
         ("", "must hold `key: value` lines"),
         ("name: &a [*a]", "contains itself"),
         ("name: !!python/object/apply:os.getcwd []", "line 1"),

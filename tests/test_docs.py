@@ -1,0 +1,58 @@
+"""Follows each page of the manual from top to bottom, as a reader would.
+
+A block whose first line is `# some/file.ext` is saved as that file. A Python block is run, and so
+is each `runner` line of a shell block, which must exit with 0 or as its `# exits N` comment says.
+After `<!-- plan only -->`, a block needs a device or a file that we lack, and gets `--dry-run`.
+After `<!-- not run -->` it is left out.
+"""
+
+import re
+import shlex
+import subprocess
+import sys
+from dataclasses import is_dataclass
+from pathlib import Path
+from typing import get_args
+
+import pytest
+
+from runner.core.job import Settings
+from runner.core.typed import field_types
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"(?:<!-- ([\w ]+) -->\n)?```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
+
+
+@pytest.mark.network
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_pages_examples_work_and_its_links_lead_somewhere(page, cli, write):
+    for marker, language, code in BLOCK.findall(page.read_text()):
+        if marker == "not run":
+            continue
+        if named := re.match(r"# (\S+\.\w+)\n", code):
+            write(named[1], code)
+        elif language == "python":
+            subprocess.run([sys.executable, "-c", code], check=True)
+        elif language == "sh":
+            for line in re.findall(r"^runner\b.*", code.replace("\\\n", ""), re.MULTILINE):
+                words = shlex.split(line, comments=True)[1:]
+                done = cli(*words, *["--dry-run"] * (marker == "plan only"))
+                exits = re.search(r"# exits (\d)", line) if not marker else None
+                assert done.status == (int(exits[1]) if exits else 0), line + done.err + done.out
+    links = re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
+    assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def keys_of(kind, prefix=""):
+    for name, hint in field_types(kind).items():
+        sections = [part for part in (hint, *get_args(hint)) if is_dataclass(part)]
+        if sections and not prefix and name != "checks":
+            yield from keys_of(sections[0], f"{name}.")
+        else:
+            yield prefix + name
+
+
+def test_every_key_is_in_the_manual():
+    manual = "".join(page.read_text() for page in PAGES)
+    assert [key for key in keys_of(Settings) if f"`{key}" not in manual] == []
