@@ -12,6 +12,58 @@ Precision = Literal["fp32", "fp16", "bf16", "int8"]
 Vendor = Literal["cpu", "nvidia", "amd", "graphcore"]
 Provider = Literal["cpu", "cuda", "rocm", "migraphx", "tensorrt", "dml"]
 
+_PYTHON_VERSION = re.compile(r"3\.\d+(\.\d+)?")
+_BOUND = r"(===?|[~!<>]=|[<>]) *[\w.*+!-]+"
+# No file: URL, because the cache could not tell when what lies there has changed.
+_REQUIREMENT = re.compile(
+    rf"[A-Za-z0-9][\w.-]* *(\[[\w., -]*\] *)?({_BOUND}( *, *{_BOUND})*|@ *(?!file:)[\w+]+://\S+)?"
+    r"( *;.+)?"
+)
+
+
+@dataclass(frozen=True)
+class Runtime:
+    """The interpreter that runs the measured code, or the requirements to build one from."""
+
+    name: str = "current"
+    python: str | None = None
+    packages: tuple[str, ...] = ()
+    python_version: str | None = None
+
+    def __post_init__(self) -> None:
+        for index, word in enumerate(self.packages):
+            _check_requirement(word, f"packages[{index}]")
+        if self.python is not None and not self.python.strip():
+            raise SettingError("python", "is empty", "Give an interpreter's path, or leave it out.")
+        if self.python_version is not None and not _PYTHON_VERSION.fullmatch(self.python_version):
+            problem = f"must be a version such as 3.11 or 3.12.4, not {self.python_version!r}"
+            raise SettingError("python_version", problem, "For a path, use runtime.python.")
+
+    @property
+    def is_built(self) -> bool:
+        """Whether the runner builds it. If so, `python` only records where it was built."""
+        return bool(self.packages or self.python_version)
+
+    def require_one_source(self) -> None:
+        """For what a user wrote. A job that has been given its built runtime does hold both."""
+        if self.python and self.is_built:
+            other = "runtime.packages" if self.packages else "runtime.python_version"
+            named = "" if self.name == Runtime.name else f", which runtime={self.name} sets"
+            cure = "Keep one: an interpreter is used as it is, and nothing is installed into it."
+            raise SettingError("runtime.python", f"can't be combined with {other}{named}", cure)
+
+
+def _check_requirement(word: str, key: str) -> None:
+    if word.startswith("/") and word.endswith(".whl"):
+        return
+    if word.startswith("-"):
+        cure = "For another index, set UV_INDEX or UV_DEFAULT_INDEX in the environment."
+        raise SettingError(key, f"is the option {word!r}, not a requirement", cure)
+    is_file = "@" not in word and word.endswith((".whl", ".tar.gz", ".zip", ".txt"))
+    if is_file or not _REQUIREMENT.fullmatch(word):
+        cure = "Write it like onnxruntime==1.30.0, or give a wheel's absolute path."
+        raise SettingError(key, f"is not a requirement: {word!r}", cure)
+
 
 @dataclass(frozen=True)
 class Hardware:
@@ -22,10 +74,26 @@ class Hardware:
     match: str | None = None
     memory_gib: Positive | None = None
     devices: Count = 1
+    device_ids: tuple[Index, ...] | None = None
     provider: Provider | None = None
     provider_options: Mapping[str, str] = field(default_factory=dict)
     env: Mapping[str, str] = field(default_factory=dict)
+    runtime: Runtime | None = None
+    """For our own worker, when the current interpreter lacks the provider."""
     verify: bool = True
+
+
+@dataclass(frozen=True)
+class Device:
+    """An accelerator that was found on a machine."""
+
+    vendor: Vendor
+    index: int
+    """As the driver numbers it, whatever is visible to this process."""
+    name: str
+    memory_gib: float | None = None
+    uuid: str | None = None
+    driver: str | None = None
 
 
 @dataclass(frozen=True)
@@ -53,6 +121,10 @@ class Model:
     intermediate: Count | None = None
     vocab: Annotated[int, Bounds(8)] | None = None
     positions: Count | None = None
+    training_graph: str | None = None
+    """The vendor's own export of this model, under paths.model_root and without `.onnx`."""
+    preset: str | None = None
+    """What Graphcore's applications call this size."""
 
     def __post_init__(self) -> None:
         needed = ("layers", "hidden", "heads", "vocab", "positions")
@@ -69,16 +141,6 @@ class Model:
             raise SettingError(
                 "heads", f"must divide the width {self.hidden}; {self.heads} doesn't"
             )
-
-
-@dataclass(frozen=True)
-class Runtime:
-    """The interpreter that runs the measured code, or the requirements to build one from."""
-
-    name: str = "current"
-    python: str | None = None
-    packages: tuple[str, ...] = ()
-    python_version: str | None = None
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,3 @@
+# The newest ONNX Runtime for NVIDIA GPUs, with its CUDA and cuDNN libraries.
+packages:
+  - onnxruntime-gpu[cuda,cudnn]

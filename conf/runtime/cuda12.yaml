@@ -1,0 +1,4 @@
+# ONNX Runtime on CUDA 12, for GPUs that CUDA 13 dropped, such as the V100.
+packages:
+  - onnxruntime-gpu[cuda,cudnn]==1.26.0
+  - nvidia-cudnn-cu12<9.11  # 9.11 dropped the Volta architecture.

@@ -1,0 +1,2 @@
+# The interpreter that runs the runner.
+packages: []

@@ -1,0 +1,3 @@
+# ONNX Runtime for AMD GPUs through MIGraphX. ROCm and MIGraphX must be on the machine.
+packages:
+  - onnxruntime-migraphx

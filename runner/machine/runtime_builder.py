@@ -1,0 +1,74 @@
+"""The program that builds one runtime with uv: `FOLDER DRAFT PYTHON_VERSION REQUIREMENT...`.
+
+It works in DRAFT and renames that to FOLDER last, so a runtime that exists is a whole one.
+"""
+
+import fcntl
+import os
+import re
+import shutil
+import subprocess
+import sys
+from collections.abc import Sequence
+from importlib import metadata
+from pathlib import Path
+
+from uv import find_uv_bin
+
+from runner.core.errors import RunnerError
+from runner.machine.runtimes import OWN_VERSION
+
+# These would change what is installed, or where. Indexes, proxies and certificates stay the user's.
+_IGNORED = ("UV_OVERRIDE", "UV_CONSTRAINT", "UV_EXCLUDE", "UV_PYTHON", "UV_SYSTEM_PYTHON")
+
+
+def main(args: list[str]) -> int:
+    folder, draft, version, *requirements = args
+    try:
+        build(Path(folder), Path(draft), version, requirements)
+    except (RunnerError, OSError) as error:
+        print("error:", *str(error).split(), file=sys.stderr)
+        return 1
+    return 0
+
+
+def build(folder: Path, draft: Path, version: str, requirements: Sequence[str]) -> None:
+    """`draft` lies beside `folder`, and is named like it with a further suffix `.*.partial`."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with folder.with_name(f"{folder.name}.lock").open("a") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if (folder / "bin" / "python").exists():
+            return
+        # What killed builds left, and a runtime whose base interpreter has been uninstalled.
+        for remains in (*folder.parent.glob(f"{folder.name}.*.partial"), folder):
+            shutil.rmtree(remains, ignore_errors=True)
+        base = sys.executable if version == OWN_VERSION else version
+        _uv("venv", "--no-project", "--relocatable", "--python", base, str(draft))
+        _uv("pip", "install", "--python", str(draft / "bin" / "python"), "--", *requirements)
+        _require_one_onnxruntime(draft)
+        draft.rename(folder)
+
+
+def _uv(*words: str) -> None:
+    env = {name: value for name, value in os.environ.items() if name not in _IGNORED}
+    # pyenv keeps all but the chosen version off the PATH, where uv looks.
+    pyenv = Path(env.get("PYENV_ROOT") or Path.home() / ".pyenv")
+    env["PATH"] = os.pathsep.join([*os.get_exec_path(), *map(str, pyenv.glob("versions/*/bin"))])
+    # Unlike --no-config, this hides the project around us but keeps the user's own uv.toml.
+    argv = [find_uv_bin(), "--quiet", "--color=never", "--project=/", *words]
+    done = subprocess.run(argv, env=env, capture_output=True, errors="replace")
+    if done.returncode:
+        cause = re.sub(r"[\u00d7\u2500-\u25ff]|^error: ", " ", done.stderr, flags=re.MULTILINE)
+        raise RunnerError(cause.strip() or f"uv exited with status {done.returncode}")
+
+
+def _require_one_onnxruntime(environment: Path) -> None:
+    places = [str(path) for path in environment.glob("lib/*/site-packages")]
+    wheels = sorted(
+        each.name
+        for each in metadata.distributions(path=places)
+        if "onnxruntime/__init__.py" in map(str, each.files or ())
+    )
+    if len(wheels) > 1:
+        problem = f"{' and '.join(wheels)} unpack into one folder and would break each other"
+        raise RunnerError(f"{problem}. Keep one of them in runtime.packages.")
