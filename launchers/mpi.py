@@ -1,0 +1,75 @@
+"""Starts a command as several ranks under Open MPI's `mpirun`."""
+
+import os
+import re
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+
+from runner.core.errors import SettingError
+from runner.core.job import Job
+from runner.core.launcher import Command, Need
+
+# In `mpi_args`, these would start other ranks than the job says, or clash with our own flags.
+_OWN_FLAGS = {
+    **dict.fromkeys(["n", "np", "c", "N", "npernode", "pernode"], "replicas"),
+    **dict.fromkeys(["H", "host", "hostfile", "machinefile"], "launcher.hosts"),
+    "bind-to": "launcher.bind_to",
+}
+
+
+@dataclass(frozen=True)
+class Mpi:
+    """The `launcher.*` keys that place ranks. A launcher inherits them."""
+
+    mpirun: str = "mpirun"
+    hosts: tuple[str, ...] = ()
+    mpi_args: tuple[str, ...] = ()
+    forward_env: tuple[str, ...] = ()
+    oversubscribe: bool = True
+    # Open MPI's own default confines each of two ranks, with all its threads, to one core.
+    bind_to: str | None = "none"
+
+    def __post_init__(self) -> None:
+        for host in self.hosts:
+            if not re.fullmatch(r"\w[\w.@-]*", host) or self.hosts.count(host) > 1:
+                cure = "Name each host once, as in [a, b]. They share the ranks evenly."
+                raise SettingError("hosts", f"can't have {host!r}", cure)
+        for word in self.mpi_args:
+            if word.startswith("-") and (key := _OWN_FLAGS.get(word.lstrip("-").split("=")[0])):
+                raise SettingError("mpi_args", f"can't have {word}", f"Set {key} instead.")
+
+    def uses_mpirun(self, ranks: int) -> bool:
+        """One rank starts directly, unless a key here is set and would otherwise be ignored."""
+        return ranks > 1 or any(getattr(self, key.name) != key.default for key in fields(Mpi))
+
+    def ranks_per_host(self, ranks: int) -> int:
+        each, left = divmod(ranks, len(self.hosts) or 1)
+        if left:
+            problem = f"names {len(self.hosts)} hosts, which can't share {ranks} ranks evenly"
+            raise SettingError("launcher.hosts", problem, "Change the hosts or the replicas.")
+        return each
+
+    def mpi_needs(self, job: Job, ranks: int) -> list[Need]:
+        purpose = "Open MPI's launcher, which Debian has in openmpi-bin"
+        return [Need("program", self._program(job), purpose)] if self.uses_mpirun(ranks) else []
+
+    def under_mpirun(self, command: Command, job: Job, ranks: int) -> Command:
+        """The command as `ranks` processes."""
+        if not self.uses_mpirun(ranks):
+            return command
+        words = [self._program(job), "-n", str(ranks), "--tag-output"]
+        forwarded = list(self.forward_env)
+        if self.hosts:
+            slots = self.ranks_per_host(ranks)
+            words += ["--host", ",".join(f"{host}:{slots}" for host in self.hosts)]
+            # Local ranks inherit the environment. Remote ones get only what is named.
+            forwarded += [*job.hardware.env, *command.env]
+        words += [word for name in dict.fromkeys(forwarded) for word in ("-x", name)]
+        words += ["--bind-to", self.bind_to] if self.bind_to else []
+        words += ["--oversubscribe"] if self.oversubscribe else []
+        words += ["--allow-run-as-root"] if os.geteuid() == 0 else []
+        return replace(command, argv=(*words, *self.mpi_args, *command.argv))
+
+    def _program(self, job: Job) -> str:
+        is_path = "/" in self.mpirun
+        return str(job.workdir / Path(self.mpirun).expanduser()) if is_path else self.mpirun
