@@ -42,23 +42,38 @@ def build(folder: Path, draft: Path, version: str, requirements: Sequence[str]) 
         # What killed builds left, and a runtime whose base interpreter has been uninstalled.
         for remains in (*folder.parent.glob(f"{folder.name}.*.partial"), folder):
             shutil.rmtree(remains, ignore_errors=True)
-        base = sys.executable if version == OWN_VERSION else version
-        _uv("venv", "--no-project", "--relocatable", "--python", base, str(draft))
+        _uv("venv", "--no-project", "--relocatable", "--python", _base(version), str(draft))
         _uv("pip", "install", "--python", str(draft / "bin" / "python"), "--", *requirements)
         _require_one_onnxruntime(draft)
         draft.rename(folder)
 
 
+def _base(version: str) -> str:
+    """The interpreter to build on, or else the version for uv to find or download."""
+    if version == OWN_VERSION:
+        return sys.executable
+    # pyenv keeps all but the chosen version off the PATH, where uv looks.
+    pyenv = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv")
+    found = [
+        python
+        for python in pyenv.glob("versions/*/bin/python")
+        if re.fullmatch(rf"{re.escape(version)}(\.\d+)?", python.parents[1].name)
+    ]
+    return str(max(found, key=_release)) if found else version
+
+
+def _release(python: Path) -> list[int]:
+    return [int(part) for part in python.parents[1].name.split(".")]
+
+
 def _uv(*words: str) -> None:
     env = {name: value for name, value in os.environ.items() if name not in _IGNORED}
-    # pyenv keeps all but the chosen version off the PATH, where uv looks.
-    pyenv = Path(env.get("PYENV_ROOT") or Path.home() / ".pyenv")
-    env["PATH"] = os.pathsep.join([*os.get_exec_path(), *map(str, pyenv.glob("versions/*/bin"))])
     # Unlike --no-config, this hides the project around us but keeps the user's own uv.toml.
     argv = [find_uv_bin(), "--quiet", "--color=never", "--project=/", *words]
     done = subprocess.run(argv, env=env, capture_output=True, errors="replace")
     if done.returncode:
         cause = re.sub(r"[\u00d7\u2500-\u25ff]|^error: ", " ", done.stderr, flags=re.MULTILINE)
+        cause = re.sub(r"\s*\n\s*(?:cause|Caused by):", ":", cause)
         raise RunnerError(cause.strip() or f"uv exited with status {done.returncode}")
 
 

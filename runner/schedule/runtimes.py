@@ -79,11 +79,9 @@ class Runtimes:
         if obstacles := list(self._interpreter_gaps(job, needs)):
             yield from obstacles
         elif not _is_unbuilt(job.runtime):
-            for need in needs:
-                if need.kind == "provider" and (gap := self._provider_gap(job, need.name)):
-                    yield gap
-                elif need.kind == "module" and (gap := self._module_gap(job, need)):
-                    yield gap
+            gaps = [self._provider_gap(job, n.name) for n in needs if n.kind == "provider"]
+            gaps += [self._module_gap(job, n) for n in needs if n.kind == "module"]
+            yield from filter(None, gaps)
 
     def _interpreter_gaps(self, job: Job, needs: Sequence[Need]) -> Iterator[str]:
         runtime, version = job.runtime, job.runtime.python_version
