@@ -1,0 +1,127 @@
+"""The program behind `telemetry.watch`: `DEVICES_AS_JSON`.
+
+It prints a line after its first sample, and a measurement once its input closes.
+"""
+
+import json
+import select
+import sys
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from runner.core.measurement import Measurement, Metric
+from runner.core.settings import Device
+from runner.core.typed import plain
+from runner.machine.vendors import DRIVERS
+from runner.machine.vendors.reading import Reading
+
+INTERVAL_S = 0.25
+
+
+@dataclass
+class Trace:
+    """One device's readings so far, in a size that does not grow with a long job."""
+
+    device: Device
+    others: Sequence[int] = ()
+    samples: int = 0
+    peak_mib: float | None = None
+    power_cap_w: float | None = None
+    energy_j: float | None = 0.0
+    clocks_mhz: Counter[float] = field(default_factory=Counter)
+    memory_clocks_mhz: Counter[float] = field(default_factory=Counter)
+    throttles: Counter[str] | None = None
+    _last: tuple[float, Reading] | None = None
+
+    def add(self, now_s: float, reading: Reading) -> None:
+        self.samples += 1
+        self.power_cap_w = reading.power_cap_w or self.power_cap_w
+        if reading.memory_mib is not None:
+            self.peak_mib = max(self.peak_mib or 0, reading.memory_mib)
+        if self._last and self.energy_j is not None:
+            step_j = _energy_j(self._last[1], reading, now_s - self._last[0])
+            self.energy_j = None if step_j is None else self.energy_j + step_j
+        self._last = now_s, reading
+        if reading.idle:  # It slows down by design while the job loads.
+            return
+        self.clocks_mhz.update(filter(None, [reading.clock_mhz]))
+        self.memory_clocks_mhz.update(filter(None, [reading.memory_clock_mhz]))
+        if reading.throttles is not None:
+            self.throttles = (self.throttles or Counter()) + Counter(reading.throttles)
+
+    def facts(self) -> dict[str, Any]:
+        facts = {
+            **plain(self.device),
+            "samples": self.samples,
+            "peak_memory_mib": self.peak_mib,
+            "power_cap_w": self.power_cap_w,
+            "clock_mhz": _spread(self.clocks_mhz),
+            "memory_clock_mhz": _spread(self.memory_clocks_mhz),
+            "throttled_samples": None if self.throttles is None else dict(self.throttles),
+        }
+        return {name: value for name, value in facts.items() if value is not None}
+
+
+def main(args: list[str]) -> int:
+    devices = [Device(**fields) for fields in json.loads(args[0])]
+    traces = [Trace(device, DRIVERS[device.vendor].users(device)) for device in devices]
+    meters = [DRIVERS[device.vendor].meter(device) for device in devices]
+
+    def sample() -> None:
+        for trace, read in zip(traces, meters, strict=True):
+            trace.add(time.monotonic(), read())
+
+    sample()
+    print("sampling", flush=True)
+    while not select.select([sys.stdin], [], [], INTERVAL_S)[0]:
+        sample()
+    sample()
+    print(json.dumps(plain(summarise(traces))))
+    return 0
+
+
+def summarise(traces: Sequence[Trace]) -> Measurement:
+    """A figure is given only if every device had its share in it."""
+    peaks_mib = [trace.peak_mib for trace in traces if trace.peak_mib]
+    energies_j = [trace.energy_j for trace in traces if trace.energy_j]
+    metrics = {}
+    if len(peaks_mib) == len(traces):
+        metrics["peak_device_memory"] = Metric(max(peaks_mib), "MiB", "lower")
+    if len(energies_j) == len(traces):
+        metrics["energy"] = Metric(sum(energies_j), "J", "lower")
+    facts = {"devices": [trace.facts() for trace in traces]}
+    return Measurement(metrics, notes=tuple(_notes(traces)), facts=facts)
+
+
+def _notes(traces: Sequence[Trace]) -> Iterator[str]:
+    driver = DRIVERS[traces[0].device.vendor]
+    if others := sorted({pid for trace in traces for pid in trace.others}):
+        pids = ", ".join(map(str, others))
+        yield f"other processes were on the {driver.KIND} at the start: {pids}"
+    for trace in traces:
+        name = f"{driver.KIND} {trace.device.index}"
+        if trace.throttles:
+            yield f"{name} was throttled: {', '.join(sorted(trace.throttles))}"
+        if driver.REPORTS_MEMORY and trace.peak_mib is None:
+            yield f"the memory of {name} could not be read"
+        elif trace.peak_mib == 0:
+            yield f"no memory was seen in use on {name}"
+
+
+def _energy_j(before: Reading, after: Reading, elapsed_s: float) -> float | None:
+    """From the driver's counter, unless it has none or has wrapped; or else from the power."""
+    if before.energy_j and after.energy_j and after.energy_j >= before.energy_j:
+        return after.energy_j - before.energy_j
+    if before.power_w and after.power_w:
+        return (before.power_w + after.power_w) / 2 * elapsed_s
+    return None
+
+
+def _spread(counts: Counter[float]) -> dict[str, float] | None:
+    if not counts:
+        return None
+    mean = sum(value * times for value, times in counts.items()) / counts.total()
+    return {"min": min(counts), "mean": round(mean), "max": max(counts)}

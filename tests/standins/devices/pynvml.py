@@ -1,0 +1,122 @@
+"""A stand-in for nvidia-ml-py, with NVML's units: bytes, milliwatts and millijoules."""
+
+import json
+import os
+import time
+from pathlib import Path
+from types import SimpleNamespace
+
+NVML_CLOCK_SM, NVML_CLOCK_MEM = 1, 2
+nvmlMemory_v2 = 0x02000028
+
+
+class NVMLError(Exception):
+    pass
+
+
+class NVMLError_LibraryNotFound(NVMLError):
+    pass
+
+
+def _machine():
+    return json.loads(Path(os.environ["STANDIN_MACHINE"]).read_text())
+
+
+def _gpu(handle, call):
+    index, slot = handle
+    gpu = _machine()["nvidia"][index]
+    if call in gpu["refuses"]:
+        raise NVMLError("Insufficient Permissions")
+    return gpu if slot is None else {**gpu, **gpu["mig"][slot], "uuid": f"MIG-{index}-{slot}"}
+
+
+def nvmlInit():
+    how = _machine()["behaviour"].get("nvml")
+    if how == "absent" or not _machine()["nvidia"]:
+        raise NVMLError_LibraryNotFound("NVML Shared Library Not Found")
+    if how == "fail":
+        raise NVMLError("Driver Not Loaded")
+    if how == "hang":
+        time.sleep(600)
+    if how == "crash":
+        os._exit(139)
+
+
+def nvmlSystemGetDriverVersion():
+    return "550.54.15"
+
+
+def nvmlDeviceGetCount():
+    return len(_machine()["nvidia"])
+
+
+def nvmlDeviceGetHandleByIndex(index):
+    if index >= nvmlDeviceGetCount():
+        raise NVMLError("Invalid Argument")
+    _gpu((index, None), "HandleByIndex")
+    return index, None
+
+
+def nvmlDeviceGetHandleByUUID(uuid):
+    if uuid.startswith("MIG-"):
+        return tuple(map(int, uuid.split("-")[1:]))
+    return [gpu["uuid"] for gpu in _machine()["nvidia"]].index(uuid), None
+
+
+def nvmlDeviceGetMigMode(handle):
+    if "mig" not in _gpu(handle, "MigMode"):
+        raise NVMLError("Not Supported")
+    return [1, 1]
+
+
+def nvmlDeviceGetMaxMigDeviceCount(handle):
+    return 7
+
+
+def nvmlDeviceGetMigDeviceHandleByIndex(handle, slot):
+    if slot >= len(_gpu(handle, "MigDeviceHandleByIndex")["mig"]):
+        raise NVMLError("Not Found")
+    return handle[0], slot
+
+
+def nvmlDeviceGetName(handle):
+    return _gpu(handle, "Name")["name"]
+
+
+def nvmlDeviceGetUUID(handle):
+    return _gpu(handle, "UUID")["uuid"]
+
+
+def nvmlDeviceGetMemoryInfo(handle, version=None):
+    gpu = _gpu(handle, "MemoryInfo")
+    used_mib = gpu["used_mib"] + (0 if version == nvmlMemory_v2 else 239)
+    return SimpleNamespace(total=int(gpu["memory_gib"] * 2**30), used=used_mib * 2**20)
+
+
+def nvmlDeviceGetTotalEnergyConsumption(handle):
+    gpu = _gpu(handle, "TotalEnergyConsumption")
+    return int(gpu.get("energy_j", time.monotonic() * gpu["power_w"]) * 1000)
+
+
+def nvmlDeviceGetPowerUsage(handle):
+    return _gpu(handle, "PowerUsage")["power_w"] * 1000
+
+
+def nvmlDeviceGetEnforcedPowerLimit(handle):
+    return 300_000
+
+
+def nvmlDeviceGetClockInfo(handle, kind):
+    return {NVML_CLOCK_SM: 1530, NVML_CLOCK_MEM: 877}[kind]
+
+
+def nvmlDeviceGetCurrentClocksEventReasons(handle):
+    return _gpu(handle, "CurrentClocksEventReasons")["throttle"]
+
+
+def nvmlDeviceGetCurrentClocksThrottleReasons(handle):
+    return _gpu(handle, "CurrentClocksThrottleReasons")["throttle"]
+
+
+def nvmlDeviceGetComputeRunningProcesses(handle):
+    return [SimpleNamespace(pid=pid) for pid in _gpu(handle, "ComputeRunningProcesses")["pids"]]
