@@ -36,3 +36,7 @@ def __getattr__(name: str) -> Any:
             if hasattr(module := import_module(f"runner.{place}"), name):
                 return getattr(module, name)
     raise AttributeError(f"module 'runner' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

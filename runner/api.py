@@ -7,7 +7,9 @@ from datetime import datetime
 from pathlib import Path
 
 import runner
-from runner.core.launcher import FOLDER
+from runner.core.errors import RunnerError
+from runner.core.job import Job
+from runner.core.launcher import FOLDER, Command
 from runner.core.progress import Progress
 from runner.core.result import Plan, Provenance
 from runner.judge.jobs import judge
@@ -15,10 +17,10 @@ from runner.judge.status import outcome
 from runner.machine import host
 from runner.plan import expand
 from runner.plan.library import Library
-from runner.plan.plugins import launcher_of
 from runner.results.run import Run
 from runner.results.store import RESULTS, Manifest, Store, find_run, read_record
-from runner.schedule.attempt import on_hardware
+from runner.schedule import readiness, runtimes
+from runner.schedule.attempt import command_of
 from runner.schedule.session import begin
 from runner.schedule.sweep import sweep
 
@@ -68,16 +70,21 @@ class Interrupted(KeyboardInterrupt):
 
 
 def plan(overrides: Words, config_dirs: Iterable[str | Path] = ()) -> Plan:
-    words = shlex.split(overrides) if isinstance(overrides, str) else list(overrides)
+    try:
+        words = shlex.split(overrides) if isinstance(overrides, str) else list(map(str, overrides))
+    except ValueError as error:
+        raise RunnerError(f"can't split {overrides!r} as a shell would: {error}") from None
     return expand.plan(words, Library.open(config_dirs), _thread_counts())
 
 
 def preview(planned: Plan) -> Run:
     """Each job with its command, from a run that starts and writes nothing."""
     results = []
-    for job in planned.jobs:
-        command = on_hardware(job, launcher_of(job).command(job, Path(FOLDER)))
-        results.append(replace(judge(job, []), command=command.argv))
+    for job, command, lacks in rehearse(planned):
+        result = replace(judge(job, []), command=command.argv)
+        results.append(
+            replace(result, status="skipped", reason="; ".join(lacks)) if lacks else result
+        )
     return Run(
         directory=None,
         overrides=planned.overrides,
@@ -85,6 +92,16 @@ def preview(planned: Plan) -> Run:
         exit_status=0,
         jobs=tuple(results),
     )
+
+
+def rehearse(planned: Plan) -> list[tuple[Job, Command, tuple[str, ...]]]:
+    """Each job, its command, and why its SKU could never run it. This machine is not asked."""
+    assessments = [readiness.Assessment(job, readiness.impossible(job)) for job in planned.jobs]
+    readiness.require_any(assessments)
+    return [
+        (each.job, command_of(runtimes.planned(each.job), Path(FOLDER)), each.lacks)
+        for each in assessments
+    ]
 
 
 def execute(manifest: Manifest, progress: Progress | None = None) -> Run:

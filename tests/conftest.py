@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -13,6 +14,18 @@ from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
+
+
+def pytest_runtest_setup(item):
+    for marker in item.iter_markers("needs"):
+        if missing := [program for program in marker.args if not shutil.which(program)]:
+            give_up = pytest.fail if os.environ.get("CI") else pytest.skip
+            give_up(f"needs {', '.join(missing)}; .ci/run lists the Debian packages")
+    for marker in item.iter_markers("device"):
+        from runner.machine import devices
+
+        if not devices.detect(marker.args[0]).devices:
+            pytest.skip(f"needs a real {marker.args[0]} device")
 
 
 @pytest.fixture(scope="session")

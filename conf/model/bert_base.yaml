@@ -4,3 +4,4 @@ hidden: 768
 heads: 12
 vocab: 30528
 positions: 512
+preset: base

@@ -36,6 +36,7 @@ class OrtSession:
     output_tuning_results: str | None = None
     log_severity: Annotated[int, Bounds(0, 4)] = 2
     verbose: bool = False
+    profile: bool = False
 
     def options(self, workload: Mapping[str, Any]) -> type:
         return InferOptions
@@ -45,7 +46,13 @@ class OrtSession:
 
     def needs(self, job: Job) -> list[Need]:
         tuning = _resolve(self.input_tuning_results, job)
-        return [Need("file", tuning, "launcher.input_tuning_results")] if tuning else []
+        files = [Need("file", tuning, "launcher.input_tuning_results")] if tuning else []
+        provider = self._session(job).provider
+        return [
+            Need("devices", provider, count=int(provider != "cpu")),
+            Need("provider", provider),
+            *files,
+        ]
 
     def prepare(self, job: Job, cache: Path) -> list[Command]:
         """Obtain, convert, examine. Each order holds only what it needs, so jobs share them."""
@@ -90,6 +97,7 @@ class OrtSession:
             io_binding=self.io_binding,
             output_tuning_results=_resolve(self.output_tuning_results, job),
             verbose=self.verbose,
+            profile=self.profile,
         )
         return _command(job.python, "infer", infer, folder, _budget(job.measure))
 
@@ -101,6 +109,8 @@ class OrtSession:
         if provider is None:
             problem = f"is not set for {job.hardware.name}, so ONNX Runtime can't use it"
             raise SettingError("hardware.provider", problem, "Set it, or choose another launcher.")
+        if provider == "cpu" and job.hardware.provider_options:
+            raise SettingError("hardware.provider_options", "has no effect on the cpu provider")
         provider_options = dict(job.hardware.provider_options)
         if provider == "tensorrt" and job.precision == "fp16":
             # Without this, TensorRT builds an fp32 engine even from an fp16 model.

@@ -5,12 +5,12 @@ import statistics
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from runner.core.errors import RunnerError
+from runner.core.errors import RunnerError, SettingError
 from runner.core.inference import REPORT_FILE, Evidence, Report
 from runner.core.job import Job
 from runner.core.measurement import Measurement, Metric
 from runner.core.settings import Check
-from runner.core.typed import plain
+from runner.core.typed import parse, plain
 
 from .options import InferOptions
 from .prepared import Prepared
@@ -45,10 +45,21 @@ def read_measurement(job: Job, options: InferOptions, folder: Path) -> Measureme
     if prepared.converted:
         facts["original_sha256"] = prepared.source.sha256
     notes = [*_precision_notes(job, prepared, report), *_timing_notes(report)]
+    if (job.hardware.provider == "cpu") != (job.hardware.vendor == "cpu"):
+        notes.append(f"ran on the {job.hardware.provider} provider, not on {job.hardware.name}")
     if prepared.evidence:
         facts["nodes"] = plain(prepared.evidence.nodes)
         notes += _placement_notes(prepared.evidence, report.facts["provider"])
-    return Measurement(metrics, notes=tuple(notes), facts=facts, checks=tuple(checks))
+    if report.operators:
+        notes.append("timed under the profiler")
+    return Measurement(
+        metrics,
+        notes=tuple(notes),
+        facts=facts,
+        checks=tuple(checks),
+        answer=report.answer,
+        operators=report.operators,
+    )
 
 
 def percentile(ordered: Sequence[float], percent: float) -> float:
@@ -60,8 +71,8 @@ def percentile(ordered: Sequence[float], percent: float) -> float:
 
 def _read_report(folder: Path) -> Report:
     try:
-        report = Report(**json.loads((folder / REPORT_FILE).read_bytes()))
-    except (OSError, ValueError, TypeError) as error:
+        report = parse(Report, json.loads((folder / REPORT_FILE).read_bytes()))
+    except (OSError, ValueError, SettingError) as error:
         raise RunnerError(f"the worker left no readable {REPORT_FILE}") from error
     if not report.times_s:
         raise RunnerError("the worker timed no calls")
@@ -98,6 +109,8 @@ def _precision_notes(job: Job, prepared: Prepared, report: Report) -> Iterator[s
             yield "fp16 is partly emulated: some products ran in fp32"
         elif evidence.fp32_products or (not evidence.products and job.hardware.provider == "cpu"):
             yield "fp16 is emulated: computed in fp32"
+    if precision == "int8" and evidence and 0 < evidence.products == evidence.fp32_products:
+        yield "int8 is storage only: every product ran in fp32"
     if precision == "fp32" and report.facts.get("tf32"):
         yield "fp32 products may use TF32"
     if prepared.source.precision != "fp32":

@@ -12,6 +12,7 @@ from runner.plan.library import GROUPS, Library
 COMMANDS = {
     "run": "measure and judge every job of a sweep (the default)",
     "list": "show each group's options",
+    "doctor": "show what this machine has, and what each SKU still needs",
 }
 
 _EXAMPLES = """\
@@ -98,6 +99,15 @@ def build(command: str) -> argparse.ArgumentParser:
             "--format", metavar="FORMAT", choices=formats, default="table", help=", ".join(formats)
         )
         flag("--json", action="store_const", const="json", dest="format", help="--format json")
+    if command == "doctor":
+        flag(
+            "--json",
+            action="store_const",
+            const="json",
+            default="table",
+            dest="format",
+            help="print JSON",
+        )
     flag(
         "-cd",
         "--config-dir",

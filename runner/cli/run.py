@@ -13,11 +13,9 @@ from runner.core.errors import RunnerError, suggest
 from runner.core.launcher import FOLDER
 from runner.core.result import Plan
 from runner.core.typed import plain
-from runner.plan.plugins import launcher_of
 from runner.results import delimited, words
 from runner.results.run import Run
 from runner.results.store import Manifest, Store, to_yaml
-from runner.schedule.attempt import on_hardware
 
 
 def main(args: Namespace) -> int:
@@ -28,6 +26,8 @@ def main(args: Namespace) -> int:
         _show_configs(plan, args.package, as_json=args.format == "json")
         return 0
     print(headline(plan), file=sys.stderr)
+    if args.format == "tsv" and (args.dry_run or not any(map(delimited.is_inference, plan.jobs))):
+        raise RunnerError("--format tsv is the summary of measured inference jobs. Try csv.")
     if args.dry_run and args.format == "table":
         _show_commands(plan)
         return 0
@@ -46,7 +46,7 @@ def main(args: Namespace) -> int:
 
 def headline(plan: Plan) -> str:
     """How many jobs a command expanded to, and along which keys."""
-    sizes = {key: len({repr(job.swept.get(key)) for job in plan.jobs}) for key in plan.varied}
+    sizes = {key: len({repr(job.chosen.get(key)) for job in plan.jobs}) for key in plan.varied}
     along = ", ".join(f"{key} ({size})" for key, size in sizes.items())
     equal = f"; {words.count(plan.duplicates, 'duplicate')} left out" if plan.duplicates else ""
     return words.count(len(plan.jobs), "job") + (f" along {along}" if along else "") + equal
@@ -70,9 +70,10 @@ def show(run: Run, form: str) -> int:
 
 
 def _show_commands(plan: Plan) -> None:
-    for index, job in enumerate(plan.jobs):
-        command = on_hardware(job, launcher_of(job).command(job, Path(FOLDER)))
-        remarks = [f"{index}: {words.pairs(job.params, job.params)}", *job.notes]
+    for index, (job, command, lacks) in enumerate(api.rehearse(plan)):
+        name = f"{job.label} " if job.label else ""
+        remarks = [f"{index}: {name}{words.pairs(job.params, job.params)}", *job.notes]
+        remarks += [f"will be skipped: {gap}" for gap in lacks]
         remarks += [f"expect.{name}={value:g}" for name, value in job.expect.items()]
         remarks += [f"in {command.cwd}"] if command.cwd not in (None, job.workdir) else []
         remarks += [f"{FOLDER}/{name} -> {target}" for name, target in command.links.items()]

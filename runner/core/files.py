@@ -23,3 +23,9 @@ def write_text(path: Path, text: str) -> None:
 
 def write_json(path: Path, data: object, indent: int | None = None) -> None:
     write_text(path, json.dumps(data, indent=indent, allow_nan=False) + "\n")
+
+
+def stamp(path: str | Path) -> tuple[int, int]:
+    """A file's size and modification time, which tell whether it has been replaced."""
+    status = Path(path).stat()
+    return status.st_size, status.st_mtime_ns

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from runner.core.launcher import Budget
+from runner.core.measurement import Answer, Operator
 from runner.core.settings import Model, Provider
 
 REPORT_FILE = "report.json"
@@ -49,6 +50,8 @@ class ModelFile:
     fixed: Mapping[str, FixedAxis] = field(default_factory=dict)
     """By the root key that the axis stands for: batch_size or seq_len."""
     max_seq_len: int | None = None
+    stamp: tuple[int, ...] = ()
+    """Its size and modification time when it was hashed."""
 
     @property
     def has_sequence(self) -> bool:
@@ -145,6 +148,7 @@ class Infer:
     io_binding: bool = False
     output_tuning_results: str | None = None
     verbose: bool = False
+    profile: bool = False
 
 
 @dataclass(frozen=True)
@@ -157,3 +161,5 @@ class Report:
     settled: bool
     times_s: tuple[float, ...]
     facts: Mapping[str, Any]
+    answer: Answer | None = None
+    operators: Mapping[str, Operator] = field(default_factory=dict)

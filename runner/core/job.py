@@ -2,14 +2,16 @@
 
 import hashlib
 import json
+import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 from runner.core.settings import (
     Check,
+    Device,
     Hardware,
     Measure,
     Model,
@@ -32,6 +34,18 @@ PASSED_ON = (
     "steps",
     "seed",
 )
+
+# Where a job runs, how it is measured and what is demanded of it. All other keys are its work.
+_NOT_WORK = re.compile(
+    r"(paths|runtime|output_dir|hardware\.(verify|runtime|device_ids)"
+    r"|measure|seed|timeout|lock_timeout|memory_limit_gib|retries|oom_patterns"
+    r"|expect|tolerance|checks)(\.|$)"
+)
+
+
+def is_work(key: str) -> bool:
+    """Whether a figure stops being comparable when this dotted key changes."""
+    return not _NOT_WORK.match(key)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,6 +70,7 @@ class Settings:
 
     measure: Measure = field(default_factory=Measure)
     timeout: Positive = 3600.0
+    retries: Index = 0
     memory_limit_gib: Positive | None = None
     oom_patterns: tuple[str, ...] = ()
     lock_timeout: NonNegative = 3600.0
@@ -86,9 +101,12 @@ class Job(Settings):
     label: str | None = None
     overrides: tuple[str, ...] = ()
     """The words that plan this job again."""
-    swept: Mapping[str, Any] = field(default_factory=dict)
+    chosen: Mapping[str, Any] = field(default_factory=dict)
+    """The keys that a sweep, a case or the command line chose, with their values here."""
     notes: tuple[str, ...] = ()
     expectation_dropped: bool = False
+    devices: tuple[Device, ...] = ()
+    """The accelerators that it was given."""
     facts: Mapping[str, Any] = field(default_factory=dict)
     """What the launcher's preparation found out."""
 
@@ -101,12 +119,6 @@ class Job(Settings):
         """A site path. A placeholder stands in for an unset one, so that a dry run needs none."""
         return self.paths.get(name) or path_placeholder(name)
 
-    def without_paths(self, text: str) -> str:
-        """The text with a placeholder wherever a site path was interpolated."""
-        for name, folder in sorted(self.paths.items(), key=lambda path: -len(path[1])):
-            text = text.replace(folder, path_placeholder(name))
-        return text
-
     def config(self) -> dict[str, Any]:
         """The job under the keys that users write."""
         return {
@@ -116,24 +128,24 @@ class Job(Settings):
         }
 
     @cached_property
+    def work(self) -> dict[str, str]:
+        """The keys that define the work, as JSON, with placeholders for the site's folders."""
+        work = {}
+        for key, value in _leaves(self.config()):
+            if is_work(key) and value not in (None, []):
+                work[key] = json.dumps(value, ensure_ascii=False)
+                for name, folder in sorted(self.paths.items(), key=lambda path: -len(path[1])):
+                    work[key] = work[key].replace(folder, path_placeholder(name))
+        return work
+
+    @cached_property
     def id(self) -> str:
-        """A hash of the work: the same wherever its files lie, and whatever is demanded of it."""
-        model = plain(self.model) or {}
-        work = [
-            self.hardware.name,
-            self.hardware.provider,
-            self.hardware.provider_options,
-            self.hardware.env,
-            {key: value for key, value in model.items() if value and key != "path"},
-            self.runtime.packages,
-            self.workload,
-            self.options,
-            self.launcher,
-            self.launcher_options,
-            {key: value for key in PASSED_ON if (value := getattr(self, key)) is not None},
-        ]
-        text = self.without_paths(json.dumps(work, sort_keys=True, ensure_ascii=False))
-        return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:8]
+        """A hash of the work, its seed and its runtime: the same from any checkout."""
+        runtime = self.runtime
+        source = [runtime.packages, runtime.python_version] if runtime.is_built else runtime.python
+        text = json.dumps([self.work, self.seed, source], sort_keys=True)
+        here = json.dumps(f"{self.workdir}/")[1:-1]
+        return hashlib.sha256(text.replace(here, "").encode()).hexdigest()[:8]
 
     @property
     def params(self) -> dict[str, Any]:
@@ -147,4 +159,12 @@ class Job(Settings):
             "instances": self.instances if self.instances > 1 else None,
         }
         known = {key: value for key, value in named.items() if value is not None}
-        return known | {key: value for key, value in self.swept.items() if key not in known}
+        return known | {key: value for key, value in self.chosen.items() if key not in known}
+
+
+def _leaves(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in tree.items():
+        if isinstance(value, dict):
+            yield from _leaves(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value

@@ -1,5 +1,6 @@
 """The contract between the runner and a launcher. docs/launchers.md walks through it."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,11 +18,22 @@ REFUSED = 2
 
 @dataclass(frozen=True)
 class Need:
-    """Something that a job can't run without. `purpose` tells the user what it is."""
+    """Something that a job can't run without. `purpose` tells the user what it is.
 
-    kind: Literal["program", "file", "folder"]
+    program, file, folder   `name` is one
+    files                   `name` is a glob pattern, which `count` files must match
+    module                  the job's interpreter can import `name`
+    provider                our worker needs ONNX Runtime with the provider `name`
+    devices                 `count` of the SKU's accelerators; by default, one for each replica
+    impossible              the SKU can never run this job, and `name` says why
+    """
+
+    kind: Literal[
+        "program", "file", "folder", "files", "module", "provider", "devices", "impossible"
+    ]
     name: str
     purpose: str = ""
+    count: int = 1
 
 
 @dataclass(frozen=True)
@@ -49,6 +61,15 @@ class Command:
     """Finds the line of output that says why the program failed."""
     budget: Budget | None = None
     """Internal: set for our own workers, which speak the protocol of `core.channel`."""
+
+    def __post_init__(self) -> None:
+        if isinstance(self.argv, str):
+            raise TypeError("argv is a sequence of words, not a line for a shell")
+        # Paths and numbers are natural here, but the record and the kernel need text.
+        object.__setattr__(self, "argv", tuple(map(str, self.argv)))
+        object.__setattr__(self, "env", {name: str(value) for name, value in self.env.items()})
+        object.__setattr__(self, "cwd", self.cwd and str(self.cwd))
+        re.compile(self.reason_pattern or "")
 
 
 class Launcher(Protocol):

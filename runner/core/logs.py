@@ -21,7 +21,11 @@ _LONGEST_SUMMARY = 500
 _ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\a\x1b\n]*(?:\a|\x1b\\)|[ -/]*[0-~])")
 # Open MPI 4 prints `[1,0]<stdout>:`. Version 5 adds a space, and may name the job, host and pid.
 _TAG = r"\[[\w.@-]{1,128},\d+\](?:\[[\w.:-]+\])?<std(?:out|err|diag)>:"
-_RANK_TAG = re.compile(rf"^{_TAG} ?|{_TAG}", re.MULTILINE)
+_RANK_TAG = re.compile(rf"(?<![^\r\n]){_TAG} ?|{_TAG}")
+
+
+class Redrawn(str):
+    """A line that was written over the one before it, after a carriage return."""
 
 
 def lines(folder: Path) -> Iterator[str]:
@@ -94,7 +98,7 @@ def _batches(folder: Path) -> Iterator[list[str]]:
 
 
 def _last_break(text: str) -> int:
-    end = max(text.rfind("\n"), text.rfind("\r")) + 1
+    end = max(text.rfind("\n") + 1, text.rfind("\r"))  # A return stays with what it redraws.
     if len(text) - end <= _LONGEST_LINE:
         return end
     # Cut between words and well short of the end, which is where a figure would be printed.
@@ -103,12 +107,14 @@ def _last_break(text: str) -> int:
 
 
 def _clean(text: str) -> list[str]:
-    text = text.replace("\r", "\n")
     if "\x1b" in text:
         text = _ESCAPE.sub("", text)
     if "]<std" in text:
         text = _RANK_TAG.sub("", text)
-    return list(filter(None, text.split("\n")))
+    if "\r" not in text:
+        return list(filter(None, text.split("\n")))
+    drawings = (line.split("\r") for line in text.split("\n"))
+    return list(filter(None, chain.from_iterable([d[0], *map(Redrawn, d[1:])] for d in drawings)))
 
 
 def _open(path: Path) -> BinaryIO:

@@ -9,7 +9,7 @@ from runner.core.settings import Check
 Better = Literal["higher", "lower"]
 Status = Literal["ok", "failed", "oom", "timeout", "skipped", "interrupted", "planned"]
 
-SUPERVISOR_METRICS = ("peak_memory",)
+SUPERVISOR_METRICS = ("peak_memory", "peak_device_memory", "energy")
 """What the runner itself measures, whatever the launcher."""
 
 
@@ -25,6 +25,25 @@ class Metric:
 
 
 @dataclass(frozen=True)
+class Operator:
+    """What one type of operator costs in one call of a model."""
+
+    calls: int
+    ms: float
+    providers: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What a model gave for its first inputs. `inputs` and `digest` are hashes."""
+
+    inputs: str
+    digest: str
+    shapes: tuple[tuple[int, ...], ...]
+    sample: tuple[float, ...]
+
+
+@dataclass(frozen=True)
 class Measurement:
     """What a launcher read from an attempt's folder. What was not measured is absent."""
 
@@ -37,6 +56,9 @@ class Measurement:
     """Evidence of what ran: package versions, content hashes, the active provider."""
     checks: tuple[Check, ...] = ()
     """What the judge should check besides the job's own checks."""
+    answer: Answer | None = None
+    operators: Mapping[str, Operator] = field(default_factory=dict)
+    """Internal, like `answer`: what our own workers give for a comparison."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,6 +67,8 @@ class Attempt(Measurement):
 
     status: Status
     reason: str | None = None
+    started: bool = True
+    """False if the job was skipped, or its preparation failed."""
     command: tuple[str, ...] = ()
     wall_s: float = 0.0
     printed: tuple[str, ...] = ()

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from runner.core.job import Job
 from runner.core.measurement import Metric, Status
+from runner.core.settings import Device
 
 FORMAT = 1
 Verdict = Literal["pass", "fail", "inconclusive"]
@@ -49,7 +50,10 @@ class Result:
     metrics: Mapping[str, Metric] = field(default_factory=dict)
     checks: tuple[CheckResult, ...] = ()
     expectation_dropped: bool = False
+    flaky: bool = False
     repeats: int = 0
+    wall_s: float = 0.0
+    devices: tuple[Device, ...] = ()
     facts: Mapping[str, Any] = field(default_factory=dict)
 
 

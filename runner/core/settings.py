@@ -131,6 +131,10 @@ class Model:
         given = [key for key in (*needed, "intermediate") if getattr(self, key)]
         if self.path and self.hub:
             raise SettingError("path", "is set as well as model.hub", "Keep one of them.")
+        if self.revision and not self.hub:
+            raise SettingError("revision", "is for a model from the hub")
+        if self.file and not (self.path or self.hub):
+            raise SettingError("file", "is for a model in a folder or on the hub")
         if self.path or self.hub:
             if given:
                 raise SettingError(given[0], "can't change a model that is read from a file")

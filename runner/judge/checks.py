@@ -7,6 +7,7 @@ from runner.core.measurement import Attempt
 from runner.core.result import CheckResult
 from runner.core.settings import Check
 from runner.judge.gates import relation
+from runner.judge.trend import trend
 
 
 def apply(check: Check, attempt: Attempt) -> Iterator[CheckResult]:
@@ -22,6 +23,8 @@ def apply(check: Check, attempt: Attempt) -> Iterator[CheckResult]:
         return
     value = attempt.metrics[name].value
     series = attempt.series.get(name, (value,))
+    if check.trend:
+        yield trend(name, series, check.trend)
     if check.above is not None or check.below is not None:
         yield _bounds(check, name, value, series)
 

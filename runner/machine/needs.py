@@ -1,5 +1,6 @@
 """Checks a launcher's needs against this machine."""
 
+import glob
 import shutil
 from pathlib import Path
 
@@ -16,6 +17,13 @@ def unmet(need: Need) -> str | None:
         problem = "is missing"
     elif need.kind == "folder" and not path.is_dir():
         problem = "is not a folder"
+    elif need.kind == "files" and (found := _count(need.name)) < need.count:
+        problem = f"matches {found or 'no'} file{'s' * (found != 1)}"
+        problem += f", and {need.count} are needed" if need.count > 1 else ""
     else:
         return None
     return f"{need.name} {problem}" + (f": {need.purpose}" if need.purpose else "")
+
+
+def _count(pattern: str) -> int:
+    return sum(Path(match).is_file() for match in glob.iglob(pattern))  # noqa: PTH207

@@ -6,7 +6,7 @@ from dataclasses import is_dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from runner.core.errors import RunnerError, SettingError, suggest
+from runner.core.errors import SettingError, suggest
 from runner.core.job import Job, Settings
 from runner.core.launcher import Launcher
 from runner.core.measurement import SUPERVISOR_METRICS
@@ -15,9 +15,9 @@ from runner.core.typed import field_types, parse, plain
 from runner.plan import usage
 from runner.plan.catalog import Catalog
 from runner.plan.interpolate import interpolate
-from runner.plan.layer import COMMAND_LINE, DELETE, Key, Layer, Setting, merge, origin_of
+from runner.plan.layer import COMMAND_LINE, DELETE, Key, Layer, Setting, last, merge, origin_of
 from runner.plan.library import GROUPS
-from runner.plan.plugins import instantiate
+from runner.plan.plugins import Plugin
 
 _CHOSEN_LATE = ("model", "launcher", "runtime")  # A workload, a SKU or a case may choose these.
 _SECTIONS = {"hardware": Hardware, "model": Model, "runtime": Runtime, "measure": Measure}
@@ -64,6 +64,9 @@ def _site_paths() -> list[tuple[str, str]]:
 
 def _build(layer: Layer, catalog: Catalog, cores: int) -> Job:
     tree = merge(layer)
+    if (fallback := last(layer, "hardware", "runtime")) and isinstance(fallback.value, str):
+        name, own = catalog.get(fallback)
+        tree["hardware"]["runtime"] = {"name": name, **merge(own).get("runtime", {})}
     _tidy(tree)
     interpolated = interpolate(tree, cores)
     _tidy(tree)
@@ -75,10 +78,10 @@ def _build(layer: Layer, catalog: Catalog, cores: int) -> Job:
     workload_name = str(workload.pop("name"))
     launcher_name = str(launcher_options.pop("name", launcher_options.get("_target_")))
     import_dirs = tuple(str(folder.parent) for folder in catalog.library.folders[:-1])
-    launcher = instantiate(launcher_options, import_dirs)
-    if is_dataclass(launcher):
-        launcher_options = {"_target_": launcher_options["_target_"], **plain(launcher)}
-    options, variables = _options(launcher, workload, interpolated)
+    plugin = Plugin(launcher_options, import_dirs)
+    if is_dataclass(plugin.launcher):
+        launcher_options = {"_target_": launcher_options["_target_"], **plain(plugin.launcher)}
+    options, variables = _options(plugin, workload, interpolated)
 
     job = Job(
         **vars(parse(Settings, tree)),
@@ -90,9 +93,11 @@ def _build(layer: Layer, catalog: Catalog, cores: int) -> Job:
         workdir=str(Path.cwd()),
         import_dirs=import_dirs,
     )
+    for runtime in filter(None, (job.runtime, job.hardware.runtime)):
+        runtime.require_one_source()
     for pattern in job.oom_patterns:
         compile_pattern(pattern, "oom_patterns")
-    return _checked_by(launcher, job, layer, interpolated, cores)
+    return _checked_by(plugin, job, layer, interpolated, cores)
 
 
 def _tidy(tree: dict[str, Any]) -> None:
@@ -111,8 +116,10 @@ def _tidy(tree: dict[str, Any]) -> None:
     if isinstance(model := tree.get("model"), dict):
         model.setdefault("name", model.get("path") or model.get("hub") or "model")
         _make_absolute(model, "path")
-    if isinstance(runtime := tree.get("runtime"), dict) and "/" in str(runtime.get("python")):
-        _make_absolute(runtime, "python")
+    for holder in (tree, tree.get("hardware")):
+        runtime = holder.get("runtime") if isinstance(holder, dict) else None
+        if isinstance(runtime, dict) and "/" in str(runtime.get("python")):
+            _make_absolute(runtime, "python")
 
 
 def _make_absolute(section: dict[str, Any], key: str) -> None:
@@ -122,50 +129,42 @@ def _make_absolute(section: dict[str, Any], key: str) -> None:
 
 
 def _options(
-    launcher: Launcher, workload: Mapping[str, Any], interpolated: set[Key]
+    plugin: Plugin, workload: Mapping[str, Any], interpolated: set[Key]
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """The `workload.*` keys that the launcher takes, with its defaults, and the user's own."""
-    if not hasattr(launcher, "options"):
+    if (kind := plugin.options(workload)) is None:
         return plain(workload), {}
-    kind = launcher.options(workload)
     known = field_types(kind)
     used = {key[1] for key in interpolated if key[0] == "workload" and len(key) > 1}
     for name in workload:
         if name not in known and name not in used:
-            raise SettingError(name, "is not a setting", _nearest_key(name, launcher, kind))
-    options = parse(kind, {key: workload[key] for key in workload if key in known}, "workload")
+            cure = _nearest_key(name, plugin.launcher, kind, used)
+            raise SettingError(name, "is not a setting", cure)
+    options: object = parse(
+        kind, {key: workload[key] for key in workload if key in known}, "workload"
+    )
     return plain(options), {key: plain(workload[key]) for key in workload if key not in known}
 
 
-def _nearest_key(name: str, launcher: Launcher, options: type) -> str:
+def _nearest_key(name: str, launcher: Launcher, options: type, own: set[str]) -> str:
     sections = {"workload": options, **_SECTIONS}
     if is_dataclass(launcher):
         sections["launcher"] = type(launcher)
     keys = [*field_types(Settings), *GROUPS, "cases", *(f"paths.{path}" for path in PATHS)]
     keys += [f"{section}.{key}" for section, kind in sections.items() for key in field_types(kind)]
-    cure = suggest(name, keys)
+    cure = suggest(name, [*keys, *(f"workload.{key}" for key in sorted(own))])
     return cure if cure.startswith("Did") else "`--cfg job` shows every key that this job takes."
 
 
-def _checked_by(
-    launcher: Launcher, job: Job, layer: Layer, interpolated: set[Key], cores: int
-) -> Job:
+def _checked_by(plugin: Plugin, job: Job, layer: Layer, interpolated: set[Key], cores: int) -> Job:
     """The job, once its launcher has accepted it, with `threads` set if the launcher has any."""
-    try:
-        usage.check_passed_on(
-            launcher, job, interpolated, lambda key: origin_of(layer, key) == COMMAND_LINE
-        )
-        if job.threads is None:
-            threaded = replace(job, threads=cores)
-            if usage.commands(launcher, threaded) != usage.commands(launcher, job):
-                job = threaded
-        if hasattr(launcher, "metrics"):
-            _check_metric_names(job, [*launcher.metrics(job), *SUPERVISOR_METRICS])
-    except RunnerError:
-        raise
-    except Exception as error:
-        problem = f"raised {type(error).__name__} while planning: {error}"
-        raise RunnerError(f"launcher={job.launcher} {problem}") from error
+    typed = [".".join(setting.key) for setting in layer if setting.origin == COMMAND_LINE]
+    planned = usage.commands(plugin, job)
+    usage.check_passed_on(plugin, job, planned, interpolated, typed)
+    if job.threads is None and usage.commands(plugin, replace(job, threads=cores)) != planned:
+        job = replace(job, threads=cores)
+    if (metrics := plugin.metrics(job)) is not None:
+        _check_metric_names(job, [*metrics, *SUPERVISOR_METRICS])
     return job
 
 

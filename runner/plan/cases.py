@@ -25,8 +25,9 @@ class Pairing:
     cases: list[Layer]
 
     def select(self, point: Layer) -> list[Layer]:
-        """The cases that have the point's precision and sequence length."""
-        return [c for c in self.cases if agrees(self.stack(c), point, unset_agrees=False)]
+        """The cases with the point's precision and length, or else those that leave them open."""
+        exact = [c for c in self.cases if agrees(self.stack(c), point, unset_agrees=False)]
+        return exact or [c for c in self.cases if agrees(self.stack(c), point, unset_agrees=True)]
 
     def stack(self, above: Layer) -> Layer:
         """The layers, lowest first. Those of the model, launcher and runtime are yet to come."""

@@ -11,7 +11,7 @@ from omegaconf.errors import OmegaConfBaseException
 from runner.core.errors import SettingError, suggest
 from runner.core.job import Settings
 from runner.core.launcher import FOLDER
-from runner.core.settings import PATHS, path_placeholder
+from runner.core.settings import PATHS, Model, path_placeholder
 from runner.core.typed import Spelled, convert, field_types
 from runner.plan.layer import ROOT_KEYS, Key, canonical, flatten
 
@@ -109,6 +109,8 @@ def _check_references(user: Key, names: list[str], scope: dict[str, Any]) -> Non
         if value is None:
             known = [".".join(s.key) for s in flatten((), scope, "")]
             cure = f"Set {name}." if name in ROOT_KEYS or name in known else suggest(name, known)
+            if name.startswith("model.") and name.removeprefix("model.") in field_types(Model):
+                cure = f"Choose a model that has one, or set {name}."
             raise SettingError(".".join(user), f"uses ${{{name}}}, which is not set", cure)
 
 

@@ -2,38 +2,93 @@
 
 import importlib
 import importlib.util
+import json
+import math
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import is_dataclass
 from functools import cache
+from pathlib import Path
 from types import ModuleType
-from typing import Any, cast
+from typing import Any, TypeVar
 
-from runner.core.errors import SettingError
+from runner.core.errors import RunnerError, SettingError
 from runner.core.job import Job
-from runner.core.launcher import Launcher
+from runner.core.launcher import Command, Launcher, Need
+from runner.core.measurement import Measurement
 from runner.core.typed import parse, plain
 from runner.plan.library import bundled
+
+T = TypeVar("T")
 
 _OURS = "runner.launchers"
 _KEY = "launcher._target_"
 
 
-def launcher_of(job: Job) -> Launcher:
-    return instantiate(job.launcher_options, job.import_dirs)
+class Plugin:
+    """A launcher, held to its contract: whatever it gets wrong is a RunnerError that names it."""
+
+    def __init__(self, options: Mapping[str, Any], import_dirs: tuple[str, ...]) -> None:
+        arguments = dict(options)
+        if not isinstance(target := arguments.pop("_target_", None), str) or "." not in target:
+            raise SettingError(_KEY, "must name a class", "Write it as my_module.MyLauncher.")
+        self._target, kind = target, _class(target, import_dirs)
+        self.launcher: Launcher
+        with self._blame("constructor"):
+            is_typed = is_dataclass(kind)
+            self.launcher = (
+                parse(kind, arguments, "launcher") if is_typed else kind(**plain(arguments))
+            )
+
+    def options(self, workload: Mapping[str, Any]) -> type | None:
+        with self._blame("options()"):
+            return self.launcher.options(workload) if hasattr(self.launcher, "options") else None
+
+    def metrics(self, job: Job) -> list[str] | None:
+        with self._blame("metrics()"):
+            return list(self.launcher.metrics(job)) if hasattr(self.launcher, "metrics") else None
+
+    def needs(self, job: Job) -> list[Need]:
+        with self._blame("needs()"):
+            return [_expect(Need, need) for need in self.launcher.needs(job)]
+
+    def prepare(self, job: Job, cache: Path) -> list[Command]:
+        with self._blame("prepare()"):
+            return [_expect(Command, command) for command in self.launcher.prepare(job, cache)]
+
+    def command(self, job: Job, folder: Path) -> Command:
+        with self._blame("command()"):
+            return _expect(Command, self.launcher.command(job, folder))
+
+    def read(self, job: Job, folder: Path) -> Measurement:
+        with self._blame("read()"):
+            measured = _expect(Measurement, self.launcher.read(job, folder))
+            for name, metric in measured.metrics.items():
+                if not all(map(math.isfinite, (metric.value, *measured.series.get(name, ())))):
+                    raise RunnerError(f"{name} is NaN or infinite")
+            # What can't be stored must fail this job, not the run.
+            return parse(Measurement, json.loads(json.dumps(plain(measured), allow_nan=False)))
+
+    @contextmanager
+    def _blame(self, part: str) -> Iterator[None]:
+        try:
+            yield
+        except RunnerError:
+            raise
+        except Exception as error:
+            problem = f"{type(error).__name__}: {error}"
+            raise RunnerError(f"{self._target}'s {part} raised {problem}") from error
 
 
-def instantiate(options: Mapping[str, Any], import_dirs: tuple[str, ...]) -> Launcher:
-    arguments = dict(options)
-    if not isinstance(target := arguments.pop("_target_", None), str) or "." not in target:
-        raise SettingError(_KEY, "must name a class", "Write it as my_module.MyLauncher.")
-    kind = _class(target, import_dirs)
-    if is_dataclass(kind):
-        return cast(Launcher, parse(kind, arguments, "launcher"))
-    try:
-        return cast(Launcher, kind(**plain(arguments)))
-    except TypeError as error:
-        raise SettingError("launcher", f"keys don't fit {target}: {error}") from None
+def launcher_of(job: Job) -> Plugin:
+    return Plugin(job.launcher_options, job.import_dirs)
+
+
+def _expect(kind: type[T], value: object) -> T:
+    if not isinstance(value, kind):
+        raise TypeError(f"it must give a {kind.__name__}, not {type(value).__name__}")
+    return value
 
 
 @cache

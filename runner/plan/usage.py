@@ -4,39 +4,40 @@ A launcher declares nothing here. A setting is passed on if a different value gi
 commands, or a refusal; that holds for a third party's launcher as it does for ours.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from runner.core.errors import SettingError
+from runner.core.errors import RunnerError, SettingError
 from runner.core.job import PASSED_ON, Job, Settings
-from runner.core.launcher import FOLDER, Command, Launcher
+from runner.core.launcher import FOLDER, Command
 from runner.core.settings import Runtime
 from runner.plan.layer import Key
+from runner.plan.plugins import Plugin
 
 _CACHE = Path("<cache>")
 
 
-def commands(launcher: Launcher, job: Job) -> list[Command]:
+def commands(launcher: Plugin, job: Job) -> list[Command]:
     """What the job would start. Raises if the launcher refuses it."""
     return [*launcher.prepare(job, _CACHE), launcher.command(job, Path(FOLDER))]
 
 
-def differs(launcher: Launcher, other: Job, planned: list[Command]) -> bool:
+def differs(launcher: Plugin, other: Job, planned: list[Command]) -> bool:
     """Whether the launcher tells another job from the one that gave `planned`."""
     try:
         return commands(launcher, other) != planned
-    except Exception:  # However it objects, it has looked at the value.
+    except RunnerError:  # However it objects, it has looked at the value.
         return True
 
 
 def check_passed_on(
-    launcher: Launcher, job: Job, interpolated: set[Key], typed: Callable[[str], bool]
+    launcher: Plugin, job: Job, planned: list[Command], interpolated: set[Key], typed: list[str]
 ) -> None:
-    """`typed` says whether a key was given on the command line."""
-    planned = commands(launcher, job)
-    for key, other in _variations(job, typed):
+    """`typed` are the keys that were given on the command line."""
+    untyped = launcher.options(job.options) is None
+    for key, other in [*_variations(job), *_typed_variations(job, typed, untyped)]:
         parts = tuple(key.split("."))
         used = any(parts[: len(name)] == name[: len(parts)] for name in interpolated)
         if not used and not differs(launcher, other, planned):
@@ -49,7 +50,7 @@ def check_passed_on(
             )
 
 
-def _variations(job: Job, typed: Callable[[str], bool]) -> Iterator[tuple[str, Job]]:
+def _variations(job: Job) -> Iterator[tuple[str, Job]]:
     """For each key that the job sets, the job with another value there."""
     for key in PASSED_ON:
         if (value := getattr(job, key)) != getattr(Settings, key):
@@ -64,9 +65,16 @@ def _variations(job: Job, typed: Callable[[str], bool]) -> Iterator[tuple[str, J
         yield "model", replace(job, model=None)
     if job.runtime != Runtime():
         yield "runtime", replace(job, runtime=Runtime(python="<another>"))
-    # A SKU names its provider for the launchers that have one, so only a typed one is a claim.
-    if typed("hardware.provider"):
-        yield "hardware.provider", replace(job, hardware=replace(job.hardware, provider=None))
-    if typed("hardware.provider_options"):
-        hardware = replace(job.hardware, provider_options={"<another>": ""})
-        yield "hardware.provider_options", replace(job, hardware=hardware)
+
+
+def _typed_variations(job: Job, typed: list[str], untyped: bool) -> Iterator[tuple[str, Job]]:
+    """Keys that a file may set for other uses, so that only typing one claims an effect."""
+    for key in typed:
+        group, _, name = key.partition(".")
+        if key == "hardware.provider":
+            yield key, replace(job, hardware=replace(job.hardware, provider=None))
+        elif key.startswith("hardware.provider_options"):
+            hardware = replace(job.hardware, provider_options={"<another>": ""})
+            yield key, replace(job, hardware=hardware)
+        elif untyped and group == "workload" and name in job.options:
+            yield key, replace(job, options={**job.options, name: "<another>"})

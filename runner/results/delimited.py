@@ -24,10 +24,15 @@ def to_summary(jobs: Sequence[Job], results: Sequence[Result]) -> str:
     measured = [
         (job, result)
         for job, result in zip(jobs, results, strict=True)
-        if job.options.get("task") == "infer" and "latency_mean" in result.metrics
+        if is_inference(job) and "latency_mean" in result.metrics
     ]
     measured.sort(key=lambda pair: pair[1].metrics["latency_mean"].value)
     return _table([_summary_row(job, result) for job, result in measured], "\t")
+
+
+def is_inference(job: Job) -> bool:
+    is_ours = str(job.launcher_options["_target_"]).startswith("runner.launchers.ort_session.")
+    return is_ours and "random_seq_len" in job.options
 
 
 def _summary_row(job: Job, result: Result) -> dict[str, Any]:

@@ -18,6 +18,7 @@ from runner.core.measurement import Attempt
 from runner.core.result import FORMAT, Plan, Provenance
 from runner.core.typed import parse, plain
 from runner.results import delimited
+from runner.results.junit import to_junit
 from runner.results.run import Run
 
 T = TypeVar("T")
@@ -80,6 +81,7 @@ class Store:
     def publish(self, run: Run) -> None:
         """Writes the files that are derived from the attempts."""
         write_text(self.directory / "results.csv", delimited.to_csv(run.jobs))
+        write_text(self.directory / "junit.xml", to_junit(run, self.manifest.allow_oom))
         if summary := delimited.to_summary(self.jobs, run.jobs):
             write_text(self.directory / "summary.tsv", summary)
         write_json(self.directory / RESULTS, plain(run), indent=1)

@@ -19,9 +19,9 @@ def figure(value: float) -> str:
 
 
 def text(value: Any) -> str:
-    """A value as text that can't move a terminal's cursor."""
+    """A value as text that can't move a terminal's cursor, or break XML."""
     written = value if isinstance(value, str) else json.dumps(value)
-    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]", "\ufffd", written)
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]", "\ufffd", written)
 
 
 def pairs(params: Mapping[str, Any], keys: Iterable[str]) -> str:

@@ -1,6 +1,5 @@
 """Runs one attempt of one job. Every strategy goes through here."""
 
-import math
 import signal
 from dataclasses import replace
 from pathlib import Path
@@ -10,43 +9,63 @@ from runner.core.errors import RunnerError
 from runner.core.job import Job
 from runner.core.launcher import Command
 from runner.core.measurement import Attempt, Measurement, Metric, Status
-from runner.core.typed import parse, plain
 from runner.execute.supervisor import Exit, Limits, Supervisor
-from runner.machine import host
+from runner.machine import devices, host, telemetry
 from runner.plan.plugins import launcher_of
+from runner.schedule import runtimes
 
 
 def run_attempt(supervisor: Supervisor, job: Job, folder: Path) -> Attempt:
-    command = on_hardware(job, launcher_of(job).command(job, folder))
-    limits = Limits(job.timeout, job.memory_limit_gib)
-    return conclude(job, command, folder, supervisor.run(command, folder, limits))
+    try:
+        command = command_of(job, folder)
+    except RunnerError as error:  # Only now does the launcher have its facts and a real folder.
+        return Attempt(status="failed", reason=str(error), started=False)
+    with telemetry.watch(job.devices) as watch:
+        ended = supervisor.run(command, folder, Limits(job.timeout, job.memory_limit_gib))
+    return attempt_from(job, command, folder, ended, watch.measurement())
+
+
+def command_of(job: Job, folder: Path) -> Command:
+    return on_hardware(job, launcher_of(job).command(job, folder))
 
 
 def on_hardware(job: Job, command: Command) -> Command:
-    """The command with the SKU's environment."""
-    return replace(
-        command, argv=tuple(map(str, command.argv)), env={**job.hardware.env, **command.env}
-    )
+    """The command with the variables of its runtime, its devices and its SKU."""
+    env = {
+        **(runtimes.environment(job) if job.python in command.argv else {}),
+        **job.hardware.env,
+        **devices.environment(job.devices),
+        **command.env,
+    }
+    return replace(command, env=env)
 
 
-def conclude(job: Job, command: Command, folder: Path, ended: Exit) -> Attempt:
+def attempt_from(
+    job: Job, command: Command, folder: Path, ended: Exit, device: Measurement
+) -> Attempt:
     """What an attempt's exit and files add up to."""
     attempt = Attempt(status="ok", command=command.argv, wall_s=ended.wall_s)
     if failure := diagnose(job, command, folder, ended):
         return replace(attempt, status=failure[0], reason=failure[1])
     try:
-        measured = _read(job, folder)
+        measured = launcher_of(job).read(job, folder)
     except RunnerError as error:
         return replace(attempt, status="failed", reason=str(error))
     memory = {"peak_memory": Metric(ended.peak_mib, "MiB", "lower")} if ended.peak_mib else {}
+    ours = {**memory, **device.metrics}
     patterns = [check.output for check in (*job.checks, *measured.checks) if check.output]
     return replace(
         attempt,
-        metrics={**measured.metrics, **memory, **measured.metrics},
+        metrics={
+            **measured.metrics,
+            **{k: m for k, m in ours.items() if k not in measured.metrics},
+        },
         series=measured.series,
-        notes=(*measured.notes, *_crowding(job)),
-        facts=measured.facts,
+        notes=(*measured.notes, *device.notes, *_crowding(job)),
+        facts={**device.facts, **measured.facts},
         checks=measured.checks,
+        answer=measured.answer,
+        operators=measured.operators,
         printed=tuple(logs.search(folder, patterns)) if patterns else (),
     )
 
@@ -77,21 +96,6 @@ def _ending(code: int) -> str:
     name = signal.Signals(-code).name if -code in set(signal.Signals) else f"signal {-code}"
     hint = " (which the kernel sends when memory runs out)" if name == "SIGKILL" else ""
     return f"killed by {name}{hint}"
-
-
-def _read(job: Job, folder: Path) -> Measurement:
-    try:
-        measured = launcher_of(job).read(job, folder)
-        for name, metric in measured.metrics.items():
-            if not all(map(math.isfinite, (metric.value, *measured.series.get(name, ())))):
-                raise RunnerError(f"{name} is NaN or infinite")
-        # A third party's launcher may hand us anything, and it must survive being stored.
-        return parse(Measurement, plain(measured))
-    except RunnerError:
-        raise
-    except Exception as error:
-        problem = f"could not read the output: {type(error).__name__}: {error}"
-        raise RunnerError(f"launcher={job.launcher} {problem}") from error
 
 
 def _crowding(job: Job) -> list[str]:

@@ -17,6 +17,8 @@ from runner.core.typed import plain
 from runner.execute.supervisor import Limits, Supervisor
 from runner.plan.plugins import launcher_of
 from runner.schedule.attempt import diagnose, on_hardware
+from runner.schedule.readiness import Assessment
+from runner.schedule.runtimes import Runtimes
 
 # A job's `timeout` is for measuring. A download or a conversion may need far longer.
 _LEAST_TIMEOUT_S = 3600.0
@@ -41,13 +43,21 @@ class _Step:
 class Preparer:
     """Runs each distinct command once, in a folder of its own under `scratch`."""
 
-    def __init__(self, supervisor: Supervisor, scratch: Path, progress: Progress) -> None:
-        self._supervisor, self._scratch, self._progress = supervisor, scratch, progress
+    def __init__(
+        self, supervisor: Supervisor, runtimes: Runtimes, scratch: Path, progress: Progress
+    ) -> None:
+        self._supervisor, self._runtimes = supervisor, runtimes
+        self._scratch, self._progress = scratch, progress
         self._steps: dict[str, _Step] = {}
 
-    def prepare(self, job: Job) -> Prepared:
+    def prepare(self, assessment: Assessment) -> Prepared:
         """Raises RunnerError if the job is refused."""
+        job = assessment.job
+        if assessment.lacks:
+            reason = "; ".join(assessment.lacks)
+            return Prepared(job, Attempt(status="skipped", reason=reason, started=False))
         launcher, done = launcher_of(job), set()
+        job = self._runtimes.provide(job, launcher.needs(job), self._supervisor, self._progress)
         while True:
             commands = [on_hardware(job, c) for c in launcher.prepare(job, cache_dir())]
             new = {key: c for c in commands if (key := json.dumps(plain(c))) not in done}
@@ -68,11 +78,14 @@ class Preparer:
         ended = self._supervisor.run(command, folder, Limits(unlimited.timeout))
         if ended.cause == "exit" and ended.code == REFUSED:
             said = logs.last_line(folder) or f"launcher={job.launcher} refused the job"
-            raise RunnerError(said.removeprefix("error: "))
+            said = said.removeprefix("error: ")
+            unnamed = job.model and job.model.name not in said
+            raise RunnerError(f"model={job.model.name}: {said}" if job.model and unnamed else said)
         if failure := diagnose(unlimited, command, folder, ended):
             status, reason = failure[0], f"while preparing: {failure[1]}"
             return _Step(
-                folder, failure=Attempt(status=status, reason=reason, command=command.argv)
+                folder,
+                failure=Attempt(status=status, reason=reason, started=False, command=command.argv),
             )
         file = folder / FACTS_FILE
         try:

@@ -1,36 +1,69 @@
-"""Finds out, before anything starts, which jobs this machine can run."""
+"""Finds out, before anything starts, which jobs this machine can run, and on which devices."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cache
 
 from runner.core.errors import RunnerError
 from runner.core.job import Job
+from runner.core.launcher import Need
 from runner.core.settings import PATHS, path_placeholder
-from runner.core.typed import plain
 from runner.machine import needs
+from runner.machine.devices import Survey
 from runner.plan import usage
 from runner.plan.plugins import launcher_of
+from runner.schedule.runtimes import Runtimes
 
 
-def obstacles(jobs: Sequence[Job]) -> list[list[str]]:
-    """For each job, everything that it lacks here. Raises if no job can run."""
-    unmet = cache(needs.unmet)
-    found = []
+@dataclass(frozen=True)
+class Assessment:
+    job: Job
+    lacks: tuple[str, ...]
+
+
+def assess(jobs: Sequence[Job], runtimes: Runtimes | None = None) -> list[Assessment]:
+    """Each job with its devices, and everything that it lacks here."""
+    survey, runtimes, unmet = Survey(), runtimes or Runtimes(), cache(needs.unmet)
+    assessments = []
     for job in jobs:
         launcher = launcher_of(job)
         wanted = launcher.needs(job)
-        planned = str(plain([wanted, usage.commands(launcher, job)]))
+        given = survey.allocate(job.hardware, _device_count(job, wanted))
+        planned = repr([wanted, usage.commands(launcher, job)])
         unset = [name for name in PATHS if path_placeholder(name) in planned]
-        lacks = [f"paths.{name} is not set: {PATHS[name]}" for name in unset]
-        lacks += [gap for need in wanted if "<paths." not in need.name and (gap := unmet(need))]
-        found.append(lacks)
-    if all(found):
-        raise RunnerError(_nothing_can_run(jobs, found))
-    return found
+        lacks = [
+            *(impossible(job) or given.lacks),
+            *(f"paths.{name} is not set: {PATHS[name]}" for name in unset),
+            *(gap for need in wanted if "<paths." not in need.name and (gap := unmet(need))),
+            *runtimes.lacks(job, wanted),
+        ]
+        placed = replace(job, devices=given.devices, notes=(*job.notes, *given.notes))
+        assessments.append(Assessment(placed, tuple(lacks)))
+    return assessments
 
 
-def _nothing_can_run(jobs: Sequence[Job], found: list[list[str]]) -> str:
+def impossible(job: Job) -> tuple[str, ...]:
+    """What its SKU could never give the job, on any machine."""
+    return tuple(need.name for need in launcher_of(job).needs(job) if need.kind == "impossible")
+
+
+def require_any(assessments: Sequence[Assessment]) -> None:
+    """Raises, with all that is missing, unless some job can run."""
+    if not all(each.lacks for each in assessments):
+        return
+    jobs = [each.job for each in assessments]
     names = {f"hardware={job.hardware.name} workload={job.workload}" for job in jobs}
     subject = f"{names.pop()} can't" if len(names) == 1 else "no job can"
-    lacks = "".join(f"\n  - {gap}" for gap in dict.fromkeys(g for gaps in found for g in gaps))
-    return f"{subject} run on this machine:{lacks}\n  See the commands with --dry-run."
+    lacks = dict.fromkeys(gap for each in assessments for gap in each.lacks)
+    cure = "See the commands with --dry-run"
+    if jobs[0].hardware.vendor != "cpu":
+        cure += ", or what this machine has with `runner doctor`"
+    if any(map(impossible, jobs)):
+        cure = "Ask for fewer devices, or choose other hardware"
+    listed = "".join(f"\n  - {gap}" for gap in lacks)
+    raise RunnerError(f"{subject} run on this machine:{listed}\n  {cure}.")
+
+
+def _device_count(job: Job, wanted: list[Need]) -> int:
+    declared = [need.count for need in wanted if need.kind == "devices"]
+    return max(declared or [job.replicas, job.hardware.devices])

@@ -1,5 +1,6 @@
 """What every strategy works with: the supervisor, the run's folder and the attempts so far."""
 
+import os
 import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -11,10 +12,12 @@ from runner.core.job import Job
 from runner.core.measurement import Attempt
 from runner.core.progress import Progress
 from runner.execute.supervisor import Supervisor
+from runner.machine import devices
 from runner.results.store import Manifest, Store, run_folder
 from runner.schedule import readiness
 from runner.schedule.attempt import run_attempt
 from runner.schedule.prepare import Prepared, Preparer
+from runner.schedule.runtimes import Runtimes
 
 
 class Session:
@@ -38,29 +41,22 @@ class Session:
 @contextmanager
 def begin(manifest: Manifest, progress: Progress) -> Iterator[Session]:
     """Checks the machine and prepares every job. Only then does the run get a folder."""
-    jobs = manifest.plan.jobs
     run_folder(manifest.plan)
-    lacks = readiness.obstacles(jobs)
+    runtimes = Runtimes()
+    assessments = readiness.assess(manifest.plan.jobs, runtimes)
+    readiness.require_any(assessments)
     with Supervisor(progress.tick if progress.animated else None, progress.detail) as supervisor:
-        _lock(
-            supervisor, [job for job, gaps in zip(jobs, lacks, strict=True) if not gaps], progress
-        )
+        _lock(supervisor, [each.job for each in assessments if not each.lacks], progress)
         with tempfile.TemporaryDirectory(prefix="runner-") as scratch:
-            preparer = Preparer(supervisor, Path(scratch), progress)
-            prepared = [
-                Prepared(job, Attempt(status="skipped", reason="; ".join(gaps)))
-                if gaps
-                else preparer.prepare(job)
-                for job, gaps in zip(jobs, lacks, strict=True)
-            ]
-            store = _create_store(manifest, prepared)
+            preparer = Preparer(supervisor, runtimes, Path(scratch), progress)
+            store = _create_store(manifest, [preparer.prepare(each) for each in assessments])
         yield Session(supervisor, store, progress)
 
 
 def _lock(supervisor: Supervisor, jobs: Sequence[Job], progress: Progress) -> None:
     supervisor.lock(
-        sorted({job.hardware.vendor for job in jobs}),
-        holder=f"a run of {jobs[0].workload} in {jobs[0].workdir}",
+        sorted({name for job in jobs for name in devices.lock_names(job.hardware, job.devices)}),
+        holder=f"a run of {jobs[0].workload} in {jobs[0].workdir} (process {os.getpid()})",
         wait_s=max(job.lock_timeout for job in jobs),
         on_wait=lambda obstacle: progress.say(f"waiting: {obstacle}"),
     )

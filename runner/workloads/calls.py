@@ -8,7 +8,9 @@ import numpy as np
 import onnxruntime as ort
 
 from runner.core.errors import RunnerError
+from runner.core.measurement import Answer
 from runner.workloads.batches import Batch
+from runner.workloads.outputs import answer
 
 
 class Calls:
@@ -19,6 +21,7 @@ class Calls:
         self._batches = batches
         self._outputs = [output.name for output in session.get_outputs()]
         self._made = 0
+        self.first_answer: Answer | None = None
 
     def __call__(self) -> float:
         rounds, index = divmod(self._made, len(self._batches))
@@ -31,8 +34,12 @@ class Calls:
         outputs = run(names, batch)
         elapsed_s = perf_counter() - start
         if check:
-            require_finite(self._session, outputs)
+            self._check(index, outputs)
         return elapsed_s
+
+    def _check(self, index: int, outputs: Sequence[Any]) -> None:
+        require_finite(self._session, outputs)
+        self.first_answer = self.first_answer or answer(self._batches[index], outputs)
 
 
 class BoundCalls(Calls):
@@ -61,7 +68,7 @@ class BoundCalls(Calls):
         binding.synchronize_outputs()
         elapsed_s = perf_counter() - start
         if check:
-            require_finite(self._session, binding.copy_outputs_to_cpu())
+            self._check(index, binding.copy_outputs_to_cpu())
         return elapsed_s
 
 

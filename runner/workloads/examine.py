@@ -1,7 +1,7 @@
 """Finds out how a model really runs, in a process of its own: a profile costs time and memory."""
 
-import json
 import math
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -15,6 +15,7 @@ from runner.core.errors import RunnerError
 from runner.core.inference import Evidence, Examine
 from runner.workloads.batches import Batch, generate
 from runner.workloads.calls import is_float_tensor, require_finite
+from runner.workloads.profiles import take_nodes
 from runner.workloads.program import carry_out, leave_facts
 from runner.workloads.session import PROVIDERS, explained, open_session
 
@@ -29,7 +30,7 @@ def examine(order: Examine) -> None:
     batches = generate(order.model.feeds, order.batches)
     session = open_session(order.model.path, order.session, profile_prefix="profile")
     outputs = _float_outputs(session, batches[:1])
-    nodes = _executed_nodes(Path(session.end_profiling()))
+    nodes = [node.details for node in take_nodes(Path(session.end_profiling()))]
     outputs += _float_outputs(session, batches[1:])
     del session
 
@@ -40,7 +41,9 @@ def examine(order: Examine) -> None:
             f"they ran on {', '.join(placement)}"
         )
     products = [node for node in nodes if any(kind in node["op_name"] for kind in _PRODUCTS)]
-    in_fp32 = sum("float" in node["input_type_shape"][0] for node in products)
+    # A fused int8 product takes its activations as floats, so only its name tells.
+    unquantised = [node for node in products if not re.search("^Q|Quant|Integer", node["op_name"])]
+    in_fp32 = sum("float" in node["input_type_shape"][0] for node in unquantised)
     evidence = Evidence(placement, fp32_products=in_fp32, products=len(products))
     if order.original and outputs:
         # On the CPU, because a GPU's fp32 may be TF32, and the original may not fit on it.
@@ -74,11 +77,3 @@ def _float_outputs(session: ort.InferenceSession, batches: Sequence[Batch]) -> l
         require_finite(session, outputs)
         kept += filter(is_float_tensor, outputs)
     return kept
-
-
-def _executed_nodes(profile: Path) -> list[dict[str, Any]]:
-    events = json.loads(profile.read_bytes())
-    profile.unlink()
-    kernels = (event for event in events if event["name"].endswith("_kernel_time"))
-    # By name, since a node within a loop appears once for each turn.
-    return list({event["name"]: event["args"] for event in kernels}.values())

@@ -10,10 +10,10 @@ import numpy as np
 import onnxruntime as ort
 
 from runner.core.errors import RunnerError
-from runner.core.files import write_json
+from runner.core.files import stamp, write_json
 from runner.core.inference import REPORT_FILE, Infer, Report
 from runner.core.typed import plain
-from runner.workloads import live
+from runner.workloads import live, profiles
 from runner.workloads.batches import generate
 from runner.workloads.calls import BoundCalls, Calls
 from runner.workloads.program import carry_out
@@ -34,8 +34,10 @@ def infer(order: Infer) -> None:
             print(f"{name}: {values.dtype} {list(values.shape)}\n{values}", flush=True)
 
     start = time.perf_counter()
-    session = open_session(order.model.path, order.session)
+    session = open_session(order.model.path, order.session, "profile" if order.profile else None)
     load_s = time.perf_counter() - start
+    if stamp(order.model.path) != order.model.stamp:
+        raise RunnerError(f"{order.model.path} has changed since the run began")
 
     with explained("run the model"):
         if order.io_binding:
@@ -51,8 +53,12 @@ def infer(order: Infer) -> None:
         facts["tuning_results"] = str(
             save_tuning_results(session, Path(order.output_tuning_results))
         )
-    report = Report(load_s, cold_s, tuple(warmup_s), settled, tuple(times_s), facts)
-    write_json(Path(REPORT_FILE), plain(report))
+    nodes = profiles.take_nodes(Path(session.end_profiling())) if order.profile else []
+    operators = profiles.operators(nodes, calls=1 + len(warmup_s) + len(times_s))
+    timings = (load_s, cold_s, tuple(warmup_s), settled, tuple(times_s))
+    report = Report(*timings, facts, call.first_answer, operators)
+    if channel or not Path(REPORT_FILE).exists():  # A run by hand leaves stored samples alone.
+        write_json(Path(REPORT_FILE), plain(report))
     if times_s:
         median_ms = statistics.median(times_s) * 1000
         precision = order.precision or order.model.precision

@@ -16,6 +16,7 @@ Call = Callable[[], float]
 
 _WINDOW = Budget(calls=1, seconds=0.025)
 _STILL_FALLING = 0.97
+_IDLE_S = 1e-4
 
 
 def connect() -> Channel | None:
@@ -34,9 +35,11 @@ def serve(channel: Channel | None, call: Call) -> list[float]:
     while (order := channel.receive()) is not None:
         if order.get("stop"):
             return times_s
+        others_s = _other_threads_s()
         block = spend(Budget(order["run"], order.get("seconds", 0.0)), call)
         times_s += block
-        _fall_quiet()
+        if _other_threads_s() - others_s > _IDLE_S:
+            _fall_quiet()
         channel.send(times_s=block)
     raise RunnerError("the runner went away before it said stop")
 
@@ -61,6 +64,10 @@ def warm_up(call: Call, limit_s: float) -> tuple[list[float], bool]:
         level_windows = 0 if median_s < best_s * _STILL_FALLING else level_windows + 1
         best_s = min(best_s, median_s)
     return times_s, level_windows == 2
+
+
+def _other_threads_s() -> float:
+    return time.process_time() - time.thread_time()
 
 
 def _fall_quiet(nap_s: float = 0.01, limit_s: float = 0.5) -> None:

@@ -1,5 +1,10 @@
 import csv
 import io
+import json
+import os
+import shutil
+import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -62,3 +67,23 @@ def test_a_real_model_from_the_hub_is_measured_in_two_precisions(cli):
     )
     assert done.status == 0
     assert 0.05 < done.jobs[1]["metrics"]["output_error"]["value"] < 0.5
+
+
+def test_a_stored_command_runs_by_hand_but_not_on_a_replaced_model(cli):
+    built = cli("measure.iterations=1", "--json").json["directory"]
+    plan = json.loads(Path(built, "plan.json").read_text())["plan"]
+    shutil.copy(plan["jobs"][0]["facts"]["source"]["path"], "mine.onnx")
+    (job,) = cli("model=mine.onnx", "measure.iterations=3", "--json").jobs
+    attempt = Path(job["directory"], "1")
+    samples = (attempt / "report.json").read_bytes()
+    subprocess.run(["sh", attempt / "command"], check=True)
+    assert (attempt / "report.json").read_bytes() == samples
+    os.utime("mine.onnx", (1, 1))
+    again = subprocess.run(["sh", attempt / "command"], capture_output=True, text=True)
+    assert "mine.onnx has changed since the run began" in again.stderr
+
+
+def test_a_cpu_figure_under_a_gpus_name_says_so(cli, write):
+    write("conf/hardware/gpu.yaml", "defaults: [cpu, _self_]\nname: H100\nvendor: nvidia")
+    (job,) = cli("hardware=gpu", "measure.iterations=1", "--json").jobs
+    assert "ran on the cpu provider, not on H100" in job["notes"]

@@ -68,7 +68,7 @@ def test_each_failure_is_a_result_and_the_sweep_goes_on(cli, write):
         ("oom", "MemoryError"),
         ("oom", "memory_limit_gib=0.1"),
         ("failed", "throughput is NaN"),
-        ("failed", "could not read the output"),
+        ("failed", "Toy's read() raised ValueError"),
         ("ok", ""),
     ]
     for job, (status, cause) in zip(done.jobs, expected, strict=True):
@@ -217,3 +217,17 @@ def test_loading_a_moved_run_needs_none_of_its_code(cli):
     (job,) = runner.load("kept").jobs
     assert job.metrics["throughput"].value == 100
     assert Path(job.directory).is_dir()
+
+
+def test_a_typed_workload_key_that_the_launcher_never_reads_is_refused():
+    with pytest.raises(runner.RunnerError, match=r"workload\.scirpt has no effect"):
+        runner.run("workload=toy scirpt=1,2")
+
+
+def test_a_launcher_that_breaks_in_mid_run_fails_that_job_alone(cli):
+    source = Path("toy_launcher.py")
+    trap = "assert not (folder.exists() and job.batch_size == 1), 'oops'\n        values ="
+    source.write_text(source.read_text().replace("values =", trap))
+    first, second = cli("workload=toy", "batch_size=1,2", "--json").jobs
+    assert first["reason"] == "toy_launcher.Toy's command() raised AssertionError: oops"
+    assert second["status"] == "ok"

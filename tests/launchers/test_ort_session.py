@@ -86,7 +86,8 @@ def test_an_unknown_provider_does_not_become_cuda():
 def test_relative_paths_start_where_the_user_is():
     tuned = job(workdir="/home/me", launcher_options={"input_tuning_results": "t.json"})
     assert order(tuned)["session"]["input_tuning_results"] == "/home/me/t.json"
-    assert [need.name for need in launcher(tuned).needs(tuned)] == ["/home/me/t.json"]
+    files = [need.name for need in launcher(tuned).needs(tuned) if need.kind == "file"]
+    assert files == ["/home/me/t.json"]
 
 
 def test_a_sweep_over_batch_size_and_threads_shares_its_preparation():

@@ -71,7 +71,14 @@ def test_changing_the_work_drops_the_expectation_with_a_note(jobs, word, cause):
     [
         *("batch_size=11", "model=bert_base", "precision=FP16", "workload.samples=10"),
         *("paths.data_root=/x", "measure.repeats=3", "runtime.python=python3", "timeout=9"),
-        *("memory_limit_gib=1", "tolerance=0.1", "seed=1", "output_dir=x", "hardware.verify=false"),
+        *(
+            "memory_limit_gib=1",
+            "tolerance=0.1",
+            "seed=1",
+            "output_dir=x",
+            "hardware.verify=false",
+            "checks=[{metric:latency_p99,below:9}]",
+        ),
     ],
 )
 def test_the_same_work_keeps_its_expectation(jobs, word):
@@ -136,3 +143,18 @@ def test_a_suite_rows_expectation_is_dropped_like_a_cases(jobs):
     assert jobs("suite=nightly", "precision=int8")[0].expect == {"throughput": 5}
     (job,) = jobs("suite=nightly", "precision=int8", "batch_size=5")
     assert (job.expect, job.expectation_dropped) == ({}, True)
+
+
+def test_a_case_that_leaves_the_length_open_is_still_selected(jobs, write):
+    write("conf/hardware/lab.yaml", SKU.replace("fp32, seq_len: 128", "fp32"))
+    assert points(jobs("hardware=lab", "precision=fp32", "seq_len=128")) == [("fp32", 128, 39)]
+
+
+def test_deleting_a_misspelt_expectation_is_an_error(refusal):
+    assert "Did you mean expect.throughput?" in refusal("hardware=lab", "~expect.thruput")
+
+
+def test_a_typed_key_that_changes_the_work_is_a_param_even_if_it_is_not_swept(jobs):
+    params = jobs("model.layers=1", "timeout=5")[0].params
+    assert params["model.layers"] == 1
+    assert "timeout" not in params

@@ -5,6 +5,7 @@ from importlib.metadata import distributions
 from pathlib import Path
 
 from runner.core.errors import SettingError
+from runner.core.files import stamp
 from runner.core.inference import Convert
 from runner.core.launcher import REFUSED
 from runner.workloads.models.cache import Cache
@@ -30,7 +31,9 @@ def convert(order: Convert) -> None:
         problem = f"is {order.precision}, but nothing in this model can be converted to it"
         raise SettingError("precision", problem)
     sha256 = content_hash(path, outline, cache)
-    converted = replace(order.model, path=str(path), sha256=sha256, precision=order.precision)
+    converted = replace(
+        order.model, path=str(path), stamp=stamp(path), sha256=sha256, precision=order.precision
+    )
     leave_facts({"converted": converted})
 
 

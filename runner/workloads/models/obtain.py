@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from runner.core.errors import RunnerError
+from runner.core.files import stamp
 from runner.core.inference import ModelFile, Obtain
 from runner.core.launcher import REFUSED
 from runner.workloads.models import signature
@@ -34,6 +35,7 @@ def inspect(order: Obtain) -> ModelFile:
     return ModelFile(
         path=str(path),
         sha256=content_hash(path, outline, cache),
+        stamp=stamp(path),
         precision=outline.precision,
         feeds=tuple(feeds),
         fixed=signature.fixed_axes(outline, feeds),

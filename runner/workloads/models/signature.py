@@ -128,6 +128,8 @@ def _bert_shape(value: GraphInput, role: str) -> Shape:
         return ("batch_size", "seq_len")
     if len(value.shape) < 2:
         return ("batch_size",) if role == "mask" else ("seq_len",)
+    if [_named_axis(size) for size in value.shape] == ["seq_len", "batch_size"]:
+        return ("seq_len", "batch_size")
     # Positions are often one row for the whole batch, and a mask may broadcast over heads.
     shared = role == "positions" and value.shape[0] == 1
     middle: Shape = tuple(1 if size == 1 else "seq_len" for size in value.shape[1:-1])
@@ -138,7 +140,12 @@ def _axis(axis: int, size: object) -> int | Axis | None:
     """What an axis of the graph stands for, where that is evident."""
     if isinstance(size, int):
         return size
-    return "seq_len" if "seq" in str(size).lower() else "batch_size" if axis == 0 else None
+    return _named_axis(size) or ("batch_size" if axis == 0 else None)
+
+
+def _named_axis(size: object) -> Axis | None:
+    name = str(size).lower()
+    return "seq_len" if "seq" in name else "batch_size" if "batch" in name else None
 
 
 def _example(value: GraphInput) -> str:

@@ -1,0 +1,49 @@
+"""Whether a series really falls or rises, and stays there."""
+
+import math
+from collections.abc import Sequence
+from statistics import fmean, median
+from typing import Literal
+
+from runner.core.result import CheckResult
+
+_FEWEST = 4
+_STRETCHES = 10
+_SIGMAS = 4
+_GIVEN_BACK = 0.25
+"""The share of its gain that a curve may lose again before it counts as diverging."""
+
+
+def trend(name: str, series: Sequence[float], wanted: Literal["falls", "rises"]) -> CheckResult:
+    """Compares the means of ten stretches that cover the whole series."""
+    if len(series) < _FEWEST:
+        detail = f"a trend needs {_FEWEST} values, and there are {len(series)}"
+        return CheckResult(name, "inconclusive", detail)
+    count = min(_STRETCHES, len(series))
+    edges = [len(series) * n // count for n in range(count + 1)]
+    means = [fmean(series[edges[n] : edges[n + 1]]) for n in range(count)]
+    sign = 1 if wanted == "falls" else -1
+    first, best = means[0], sign * min(sign * mean for mean in means)
+    # The worse of the two: the mean sees a late explosion, and the median ignores a lucky point.
+    final = sign * max(sign * means[-1], sign * median(series[edges[-2] :]))
+
+    # The points' own scatter is the floor. The stretches' scatter adds noise that is slow.
+    noise = max(fmean(_bends(series)) / 0.8 / math.sqrt(edges[1]), median(_bends(means)) / 0.67)
+    margin = _SIGMAS * math.sqrt(2) * noise
+    gained, lost = sign * (first - best), sign * (final - best)
+    if gained > margin and lost > max(margin, _GIVEN_BACK * gained):
+        detail = f"{wanted} from {first:.4g} to {best:.4g}, then diverges to {final:.4g}"
+        return CheckResult(name, "fail", detail)
+    if sign * (first - final) > margin:
+        return CheckResult(name, "pass", f"{wanted} from {first:.4g} to {final:.4g}")
+    detail = f"goes from {first:.4g} to {final:.4g}, and must {wanted[:-1]} by {margin:.2g} or more"
+    return CheckResult(name, "fail", detail if margin else f"does not {wanted[:-1]}")
+
+
+def _bends(values: Sequence[float]) -> list[float]:
+    """Second differences, which a slope leaves alone, scaled to the size of one value's noise.
+
+    For normal noise of deviation 1, their mean is 0.8 and their median 0.67.
+    """
+    triples = zip(values, values[1:], values[2:], strict=False)
+    return [abs(a - 2 * b + c) / math.sqrt(6) for a, b, c in triples]

@@ -1,0 +1,55 @@
+"""Results as JUnit XML, for a CI system's test view: a test case for each job."""
+
+from collections import Counter
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from runner.core.result import Result
+from runner.results import words
+from runner.results.run import Run
+
+
+def to_junit(run: Run, allow_oom: bool = False) -> str:
+    root = Element("testsuites")
+    suite = SubElement(root, "testsuite", name="runner", timestamp=run.provenance.created[:19])
+    names: Counter[str] = Counter()
+    for result in run.jobs:
+        # Every parameter, not only those that varied, so that a job keeps its name across runs.
+        keys = [key for key in result.params if key not in ("hardware", "workload")]
+        name = " ".join(filter(None, [result.label, words.pairs(result.params, keys)]))
+        group = f"{result.params['hardware']}.{result.params['workload']}"
+        names[group + name] += 1
+        twin = f" ({names[group + name]})" if names[group + name] > 1 else ""
+        _add_case(suite, group, name + twin, result, _tag(result, allow_oom))
+    if run.exit_reason:
+        case = SubElement(suite, "testcase", classname="runner", name="the run as a whole")
+        SubElement(case, "failure", message=run.exit_reason)
+    suite.set("tests", str(len(suite)))
+    for attribute, tag in {"failures": "failure", "errors": "error", "skipped": "skipped"}.items():
+        suite.set(attribute, str(len(suite.findall(f"testcase/{tag}"))))
+    indent(root)
+    return tostring(root, encoding="unicode", xml_declaration=True) + "\n"
+
+
+def _add_case(suite: Element, group: str, name: str, result: Result, tag: str | None) -> None:
+    names = {"classname": words.text(group), "name": words.text(name)}
+    case = SubElement(suite, "testcase", names, time=f"{result.wall_s:.3f}")
+    properties = SubElement(case, "properties")
+    lines = []
+    for key, metric in result.metrics.items():
+        SubElement(properties, "property", name=words.text(key), value=repr(metric.value))
+        lines.append(f"{key}: {words.figure(metric.value)} {metric.unit}".rstrip())
+    lines += [f"{check.verdict}: {check.name}: {check.detail}" for check in result.checks]
+    lines += [f"note: {note}" for note in result.notes]
+    if tag:
+        message = words.text(result.reason or "it was not started")
+        SubElement(case, tag, type=words.state(result), message=message).text = message
+    SubElement(case, "system-out").text = words.text("\n".join(lines))
+
+
+def _tag(result: Result, allow_oom: bool) -> str | None:
+    """JUnit has no third verdict, and an inconclusive job must not look as if it had passed."""
+    if result.status in ("skipped", "planned") or (allow_oom and result.status == "oom"):
+        return "skipped"
+    if result.status != "ok":
+        return "error"
+    return "failure" if result.verdict in ("fail", "inconclusive") else None
