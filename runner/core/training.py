@@ -1,7 +1,9 @@
 """What the `ort_session` launcher and its training workers tell each other."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Literal
+
+from runner.core.settings import Model
 
 
 @dataclass(frozen=True)
@@ -12,6 +14,12 @@ class Dimensions:
     intermediate: int
     vocab: int
     positions: int
+
+    @classmethod
+    def of(cls, model: Model) -> "Dimensions":
+        sizes = {field.name: getattr(model, field.name) for field in fields(cls)}
+        sizes["intermediate"] = sizes["intermediate"] or 4 * sizes["hidden"]
+        return cls(**sizes)
 
 
 @dataclass(frozen=True)

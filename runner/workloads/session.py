@@ -31,7 +31,10 @@ _LOG_PREFIX = re.compile(r".*\[[EW]:onnxruntime:[^\]]*\] ")
 
 
 def open_session(
-    path: str, settings: SessionSettings, profile_prefix: str | None = None
+    path: str,
+    settings: SessionSettings,
+    profile_prefix: str | None = None,
+    options: ort.SessionOptions | None = None,
 ) -> ort.InferenceSession:
     name = PROVIDERS[settings.provider]
     if name not in (available := ort.get_available_providers()):
@@ -43,7 +46,7 @@ def open_session(
     if settings.provider in ("cuda", "tensorrt") and hasattr(ort, "preload_dlls"):
         ort.preload_dlls()  # Finds CUDA and cuDNN where pip put them.
     with explained("load the model"):
-        session = _create(path, settings, profile_prefix)
+        session = _create(path, settings, profile_prefix, options)
     if name not in session.get_providers():
         del session
         # The cause goes to the native log only, so do it again and listen.
@@ -94,14 +97,17 @@ def save_tuning_results(session: ort.InferenceSession, wanted: Path) -> Path:
 
 
 def _create(
-    path: str, settings: SessionSettings, profile_prefix: str | None = None
+    path: str,
+    settings: SessionSettings,
+    profile_prefix: str | None = None,
+    options: ort.SessionOptions | None = None,
 ) -> ort.InferenceSession:
     ort.set_default_logger_severity(settings.log_severity)
-    options = ort.SessionOptions()
+    options = options or ort.SessionOptions()
     options.log_severity_level = settings.log_severity
     options.intra_op_num_threads = settings.threads
     options.graph_optimization_level = ort.GraphOptimizationLevel(settings.opt_level)
-    options.enable_mem_pattern = settings.provider != "dml"  # DirectML doesn't support it.
+    options.enable_mem_pattern &= settings.provider != "dml"  # DirectML doesn't support it.
     if profile_prefix:
         options.enable_profiling, options.profile_file_prefix = True, profile_prefix
     return ort.InferenceSession(path, options, _provider_chain(settings), enable_fallback=False)

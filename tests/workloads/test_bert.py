@@ -6,7 +6,8 @@ import onnx
 import onnxruntime as ort
 from onnx import numpy_helper
 
-from runner.workloads.models.bert import Dimensions, build
+from runner.core.training import Dimensions
+from runner.workloads.models.bert import build
 
 SIZE = Dimensions(layers=2, hidden=16, heads=4, intermediate=24, vocab=30, positions=12)
 

@@ -8,6 +8,7 @@ from pathlib import Path, PurePosixPath
 from runner.core.errors import RunnerError, SettingError, suggest
 from runner.core.files import write_text
 from runner.core.settings import Model
+from runner.core.training import Dimensions
 from runner.workloads.models.cache import Cache
 from runner.workloads.models.outline import read_outline
 
@@ -93,7 +94,7 @@ def _built(model: Model, cache: Cache) -> Path:
     def fill(folder: Path) -> None:
         from runner.workloads.models import bert, storage
 
-        storage.save(bert.build(bert.Dimensions.of(model)), folder / "model.onnx")
+        storage.save(bert.build(Dimensions.of(model)), folder / "model.onnx")
 
     key = [model.layers, model.hidden, model.heads, model.intermediate, model.vocab]
     return cache.folder("built", [*key, model.positions], fill) / "model.onnx"

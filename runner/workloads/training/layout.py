@@ -1,0 +1,43 @@
+"""What a folder of training graphs holds, and the names by which a trainer binds to them."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+BACKWARD = "backward.onnx"
+"""From weights and a batch to figures and gradients."""
+CLEAR = "clear.onnx"
+"""Zeroes the gradients, where passes add to them."""
+NORM = "norm.onnx"
+UPDATE = "update.onnx"
+_MANIFEST = "manifest.json"
+
+BETA_1, BETA_2, EPSILON = 0.9, 0.999, 1e-6
+
+
+def gradient(weight: str) -> str:
+    return f"{weight}:gradient"
+
+
+def moments(weight: str) -> tuple[str, str]:
+    return f"{weight}:mean", f"{weight}:square"
+
+
+def updated(name: str) -> str:
+    """The output that is bound to the same memory as the input of this name."""
+    return f"{name}:updated"
+
+
+@dataclass(frozen=True)
+class Manifest:
+    shapes: dict[str, list[int]]
+    """Of every weight."""
+    figures: list[str]
+    flops_per_sample: float
+
+    def save(self, folder: Path) -> None:
+        (folder / _MANIFEST).write_text(json.dumps(asdict(self)), encoding="utf-8")
+
+    @classmethod
+    def load(cls, folder: Path) -> "Manifest":
+        return cls(**json.loads((folder / _MANIFEST).read_bytes()))
