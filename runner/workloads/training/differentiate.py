@@ -41,17 +41,10 @@ class Tape:
         self.graph, self.op, self.constant = graph, graph.op, graph.constant
         self.gradients: dict[str, str] = {}
         self._types = graph.types()
-        self._shared: dict[tuple[str, ...], str] = {}
 
     def add(self, name: str, gradient: str) -> None:
         earlier = self.gradients.get(name)
         self.gradients[name] = self.op("Add", earlier, gradient) if earlier else gradient
-
-    def once(self, op_type: str, *inputs: str) -> str:
-        """For a tensor that the gradients of several inputs need."""
-        if (op_type, *inputs) not in self._shared:
-            self._shared[op_type, *inputs] = self.op(op_type, *inputs)
-        return self._shared[op_type, *inputs]
 
     def shape(self, name: str) -> tuple[int, ...]:
         return self._types[name].shape
@@ -97,7 +90,7 @@ def _mul(t: Tape, node: NodeProto, position: int, dy: str) -> str:
 
 
 def _div(t: Tape, node: NodeProto, position: int, dy: str) -> str:
-    dx = t.once("Div", dy, node.input[1])
+    dx = t.op("Div", dy, node.input[1])
     if position == 1:
         dx = t.op("Neg", t.op("Mul", dx, node.output[0]))
     return t.unbroadcast(dx, node, position)
