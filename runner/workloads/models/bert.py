@@ -96,11 +96,12 @@ class Bert(ABC):
         table = self.weight(f"embeddings.{kind}_embeddings.weight", rows, self.size.hidden)
         return self.graph.op("Gather", table, indices)
 
-    def positions(self, ids: str) -> str:
+    def add_positions(self, x: str, ids: str) -> str:
         op, constant = self.graph.op, self.graph.constant
         length = op("Gather", op("Shape", ids), constant([1]))
         every_position = constant([range(self.size.positions)])
-        return op("Slice", every_position, constant([0]), length, constant([1]))
+        positions = op("Slice", every_position, constant([0]), length, constant([1]))
+        return op("Add", x, self.look_up("position", self.size.positions, positions))
 
     def feed_forward(self, x: str, name: str) -> str:
         width, inner = self.size.hidden, self.size.intermediate
@@ -110,8 +111,7 @@ class Bert(ABC):
     def _embed(self, ids: str, segments: str) -> str:
         op, look_up, size = self.graph.op, self.look_up, self.size
         x = op("Add", look_up("word", size.vocab, ids), look_up("token_type", _SEGMENTS, segments))
-        x = op("Add", x, look_up("position", size.positions, self.positions(ids)))
-        return self.drop(self.normalise(x, "embeddings"))
+        return self.drop(self.normalise(self.add_positions(x, ids), "embeddings"))
 
     def _penalty(self, mask: str) -> str:
         """What to add to the attention scores, so that no token attends to padding."""

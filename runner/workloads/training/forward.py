@@ -5,6 +5,7 @@ each prediction by `masked_shares`, which sum to 1 over the step, and its figure
 need only be added to those of the other passes and replicas.
 """
 
+import math
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -57,9 +58,22 @@ class _Trainable(Bert):
     def weight(self, name: str, *shape: int) -> str:
         return self._narrow(self._master(name, *shape))
 
-    def dense(self, x: str, name: str, inputs: int, outputs: int) -> str:
+    def dense(self, x: str, name: str, inputs: int, outputs: int, **factors: float) -> str:
         matrix = self.weight(f"{name}.weight", outputs, inputs)
-        return self.graph.op("Gemm", x, matrix, self.weight(f"{name}.bias", outputs), transB=1)
+        bias = self.weight(f"{name}.bias", outputs)
+        return self.graph.op("Gemm", x, matrix, bias, transB=1, name="", **factors)
+
+    def feed_forward(self, x: str, name: str) -> str:
+        # GELU(x) is c u (1 + erf u), where u = c x. The products on either side apply c for free.
+        op, width, inner, c = (
+            self.graph.op,
+            self.size.hidden,
+            self.size.intermediate,
+            math.sqrt(0.5),
+        )
+        u = self.dense(x, f"{name}.intermediate.dense", width, inner, alpha=c, beta=c)
+        y = op("Mul", u, op("Add", op("Erf", u), self.number(1)))
+        return self.dense(y, f"{name}.output.dense", inner, width, alpha=c)
 
     def drop(self, x: str) -> str:
         if not self.recipe.dropout:
@@ -79,8 +93,11 @@ class _Trainable(Bert):
         table = self._master(f"embeddings.{kind}_embeddings.weight", rows, self.size.hidden)
         return self._narrow(self.graph.op("Gather", table, indices))
 
-    def positions(self, ids: str) -> str:
-        return self.graph.constant(np.tile(np.arange(self.recipe.seq_len), self.recipe.batch_size))
+    def add_positions(self, x: str, ids: str) -> str:
+        op, constant, width = self.graph.op, self.graph.constant, self.size.hidden
+        rows = self.look_up("position", self.size.positions, constant(range(self.recipe.seq_len)))
+        x = op("Add", op("Reshape", x, constant([*self.by_sequence, width])), rows)
+        return op("Reshape", x, constant([*self.by_token, width]))
 
     def flatten(self, x: str) -> str:
         return self.graph.op("Reshape", x, self.graph.constant([-1]))

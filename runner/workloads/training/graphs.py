@@ -25,7 +25,8 @@ def build(
         layout.BACKWARD: _backward(model, found, accumulate=recipe.grad_accumulation > 1),
         layout.CLEAR: optimiser.clear(model.shapes),
         layout.NORM: optimiser.norm(model.shapes),
-        layout.UPDATE: optimiser.update(model.shapes, recipe),
+        layout.UPDATE: optimiser.update(model.shapes, recipe, in_blocks=False),
+        layout.UPDATE_IN_BLOCKS: optimiser.update(model.shapes, recipe, in_blocks=True),
     }
     folder.mkdir(parents=True, exist_ok=True)
     for name, proto in models.items():

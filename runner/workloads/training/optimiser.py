@@ -3,8 +3,9 @@
 Each output is bound to the memory of the input that it replaces. That is safe because the node
 that writes it is elementwise, and comes after every other reader of that input.
 
-Passes over memory are what an update costs. The moments are therefore kept without their factors
-of 1 - beta, and the trainer folds those and the bias corrections into the scalars that it feeds.
+Passes over memory are what an update costs. The moments are therefore kept in whatever unit lets
+the raw gradient be added to them. The trainer folds the rest into the scalars that it feeds: the
+loss scale, clipping, the factors of 1 - beta and the bias corrections.
 """
 
 from collections.abc import Mapping
@@ -14,7 +15,7 @@ import onnx
 
 from runner.core.training import Recipe
 from runner.workloads.models.graph import Graph
-from runner.workloads.training.layout import BETA_1, BETA_2, gradient, moments, updated
+from runner.workloads.training.layout import blocks, gradient, moments, updated
 
 Shapes = Mapping[str, list[int]]
 
@@ -38,40 +39,54 @@ def norm(shapes: Shapes) -> onnx.ModelProto:
     return graph.model({graph.op("Sqrt", graph.op("Sum", *squares), name="norm"): []})
 
 
-def update(shapes: Shapes, recipe: Recipe) -> onnx.ModelProto:
+def update(shapes: Shapes, recipe: Recipe, in_blocks: bool) -> onnx.ModelProto:
     graph = Graph()
     op = graph.op
-    factor, rate, correction, epsilon = (
+    rate, mean_decay, square_decay, epsilon, correction = (
         graph.input(name, np.float32, [])
-        for name in ("gradient_factor", "learning_rate", "correction", "epsilon")
+        for name in ("learning_rate", "mean_decay", "square_decay", "epsilon", "correction")
     )
-    beta_1, beta_2 = (graph.constant(beta, np.float32) for beta in (BETA_1, BETA_2))
     # A direction is Adam's divided by `correction`, which these two make up for.
-    decay = op("Div", graph.constant(recipe.weight_decay, np.float32), correction)
+    weight_decay = op("Div", graph.constant(recipe.weight_decay, np.float32), correction)
     plain_stride = op("Mul", rate, correction)
-    outputs = {}
-    for name, shape in shapes.items():
-        weight, mean, square = (
-            graph.input(each, np.float32, shape) for each in (name, *moments(name))
-        )
-        outputs |= {updated(each): shape for each in (weight, mean, square)}
-        g = op("Mul", graph.input(gradient(name), np.float32, shape), factor)
-        mean = op("Add", op("Mul", mean, beta_1), g, name=updated(mean))
-        square = op("Add", op("Mul", g, g), op("Mul", square, beta_2), name=updated(square))
+    outputs: dict[str, list[int]] = {}
+
+    def direction_of(weight: str, shape: list[int]) -> str:
+        g, mean, square = gradient(weight), *moments(weight)
+        for name in (weight, g, mean, square):
+            graph.input(name, np.float32, shape)
+        outputs.update({updated(name): shape for name in (weight, mean, square)})
+        square = op("Add", op("Mul", square, square_decay), op("Mul", g, g), name=updated(square))
+        mean = op("Add", op("Mul", mean, mean_decay), g, name=updated(mean))
         direction = op("Div", mean, op("Add", op("Sqrt", square), epsilon))
-        stride = plain_stride
-        # As in BERT's own recipe, biases and normalisation get neither decay nor a trust ratio.
         if len(shape) > 1 and recipe.weight_decay:
-            direction = op("Add", direction, op("Mul", weight, decay))
-        if len(shape) > 1 and recipe.optimizer == "Lamb":
-            stride = op("Mul", rate, _trust(graph, weight, direction, otherwise=correction))
+            return op("Add", direction, op("Mul", weight, weight_decay))
+        return direction
+
+    def move(weight: str, direction: str, stride: str) -> None:
         op("Sub", weight, op("Mul", direction, stride), name=updated(weight))
+
+    for name, shape in shapes.items():
+        parts = blocks(name, shape) if in_blocks else {name: slice(0, shape[0])}
+        directions, squares = {}, []
+        for part, rows in parts.items():
+            direction = direction_of(part, [rows.stop - rows.start, *shape[1:]])
+            # As in BERT's own recipe, biases and normalisation get no decay and no trust ratio.
+            if recipe.optimizer == "Lamb" and len(shape) > 1:
+                directions[part] = direction
+                squares.append([op("ReduceSumSquare", x, keepdims=0) for x in (part, direction)])
+            else:
+                move(part, direction, plain_stride)
+        if directions:
+            stride = op("Mul", rate, _trust(graph, squares, otherwise=correction))
+            for part, direction in directions.items():
+                move(part, direction, stride)
     return graph.model(outputs)
 
 
-def _trust(graph: Graph, weight: str, direction: str, otherwise: str) -> str:
-    """The ratio of the two lengths, unless one is zero."""
+def _trust(graph: Graph, squares: list[list[str]], otherwise: str) -> str:
+    """A weight's length over its direction's, unless one is zero, from each block's two squares."""
     op = graph.op
-    squares = [op("ReduceSumSquare", x, keepdims=0) for x in (direction, weight)][::-1]
-    defined = op("Greater", op("Min", *squares), graph.constant(0, np.float32))
-    return op("Where", defined, op("Sqrt", op("Div", *squares)), otherwise)
+    totals = [op("Sum", *column) for column in zip(*squares, strict=True)]
+    defined = op("Greater", op("Min", *totals), graph.constant(0, np.float32))
+    return op("Where", defined, op("Sqrt", op("Div", *totals)), otherwise)

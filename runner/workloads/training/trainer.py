@@ -44,11 +44,14 @@ class Trainer:
         self._updates = self._updates_at_this_scale = 0
         usual_scale = _FP16_LOSS_SCALE if recipe.precision == "fp16" else 1.0
         self._loss_scale = recipe.loss_scale or usual_scale
+        self._gradient_factor = 1 / self._loss_scale
         self._device = device_of(session)
+        self._on_host = self._device[0] == "cpu"
 
         # The optimiser's graphs are long and have nothing to fuse.
         plain = replace(session, opt_level=0)
-        files = {layout.BACKWARD: session, layout.NORM: plain, layout.UPDATE: plain}
+        self._update_file = layout.UPDATE_IN_BLOCKS if self._on_host else layout.UPDATE
+        files = {layout.BACKWARD: session, layout.NORM: plain, self._update_file: plain}
         if recipe.grad_accumulation > 1:
             files[layout.CLEAR] = plain
         self._stages = {
@@ -104,10 +107,13 @@ class Trainer:
         state = {}
         for (name, shape), part in zip(shapes.items(), parts, strict=True):
             self._host_gradients[layout.gradient(name)] = part = part.reshape(shape)
-            arrays = {name: source.take(name, tuple(shape)), layout.gradient(name): part}
-            arrays |= {moment: np.zeros(shape, np.float32) for moment in layout.moments(name)}
-            for key, values in arrays.items():
-                state[key] = ort.OrtValue.ortvalue_from_numpy(values, *self._device)
+            zeros = (np.zeros(shape, np.float32) for _ in layout.moments(name))
+            arrays = (source.take(name, tuple(shape)), part, *zeros)
+            views = {name: slice(None)} | (layout.blocks(name, shape) if self._on_host else {})
+            for view, rows in views.items():
+                keys = (view, layout.gradient(view), *layout.moments(view))
+                for key, values in zip(keys, arrays, strict=True):
+                    state[key] = ort.OrtValue.ortvalue_from_numpy(values[rows], *self._device)
         return state
 
     def _find_gradients(self, batches: Sequence[Arrays]) -> dict[str, float]:
@@ -135,7 +141,7 @@ class Trainer:
         return {name: min(x, 1.0) if name.endswith("accuracy") else x for name, x in figures}
 
     def _sum_gradients(self) -> None:
-        on_device = self._host_gradients if self._device[0] != "cpu" else {}
+        on_device = {} if self._on_host else self._host_gradients
         for name, part in on_device.items():
             part[...] = self._state[name].numpy()
         self._summed(self._flat_gradients)
@@ -150,15 +156,17 @@ class Trainer:
     def _update(self, learning_rate: float, gradient_factor: float) -> None:
         self._updates += 1
         self._updates_at_this_scale += 1
-        # What turns the moments as they are kept into Adam's unbiased ones.
+        # The moments are kept in the unit of the latest raw gradient.
+        change, self._gradient_factor = self._gradient_factor / gradient_factor, gradient_factor
         mean, square = ((1 - beta) / (1 - beta**self._updates) for beta in (BETA_1, BETA_2))
         scalars = _scalars(
-            gradient_factor=gradient_factor,
             learning_rate=learning_rate,
+            mean_decay=BETA_1 * change,
+            square_decay=BETA_2 * change**2,
+            epsilon=EPSILON / math.sqrt(square) / gradient_factor,
             correction=mean / math.sqrt(square),
-            epsilon=EPSILON / math.sqrt(square),
         )
-        self._stages[layout.UPDATE].run(scalars)
+        self._stages[self._update_file].run(scalars)
 
     def _adjust_scale(self, overflowed: bool) -> None:
         lowest, highest = _LOSS_SCALES
