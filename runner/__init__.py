@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from runner.api import load, run
+    from runner.api import compare, load, run
     from runner.core.errors import RunnerError
     from runner.core.job import Job
     from runner.core.launcher import Command, Launcher, Need
@@ -22,6 +22,7 @@ __all__ = [
     "Metric",
     "Need",
     "RunnerError",
+    "compare",
     "load",
     "run",
 ]

@@ -8,23 +8,22 @@ from pathlib import Path
 
 import runner
 from runner.core.errors import RunnerError
-from runner.core.job import Job
-from runner.core.launcher import FOLDER, Command
 from runner.core.progress import Progress
 from runner.core.result import Plan, Provenance
+from runner.core.typed import Share, convert
 from runner.judge.jobs import judge
-from runner.judge.status import outcome
 from runner.machine import host
-from runner.plan import expand
+from runner.plan import expand, versus
 from runner.plan.library import Library
 from runner.results.run import Run
 from runner.results.store import RESULTS, Manifest, Store, find_run, read_record
-from runner.schedule import readiness, runtimes
-from runner.schedule.attempt import command_of
+from runner.schedule.compare import compare as run_pairs
+from runner.schedule.conclusion import compare_stored, conclude
+from runner.schedule.rehearsal import rehearse
 from runner.schedule.session import begin
 from runner.schedule.sweep import sweep
 
-Words = str | Sequence[str]
+Words = str | Path | Sequence[str | Path]
 
 
 def run(
@@ -42,9 +41,25 @@ def run(
     planned = plan(overrides, [config_dir] if config_dir else [])
     if dry_run:
         return preview(planned)
-    return execute(
-        Manifest(provenance=provenance(), plan=planned, strict=strict, allow_oom=allow_oom)
-    )
+    return execute(Manifest(planned, provenance(), strict=strict, allow_oom=allow_oom))
+
+
+def compare(
+    baseline: Words,
+    candidate: Words,
+    *,
+    config_dir: str | Path | None = None,
+    metric: str | None = None,
+    explain: bool = False,
+    strict: bool = False,
+    allow_oom: bool = False,
+) -> Run:
+    """Does what `runner compare BASELINE... --vs CANDIDATE...` does. See its `comparisons`."""
+    sides = _words(baseline), _words(candidate)
+    if names_runs(*sides):
+        return _compare_stored(*sides, metric, strict)
+    planned = plan_comparison(*sides, [config_dir] if config_dir else [], metric)
+    return execute(Manifest(planned, provenance(), strict, allow_oom, metric, explain))
 
 
 def load(directory: str | Path = "outputs") -> Run:
@@ -70,21 +85,28 @@ class Interrupted(KeyboardInterrupt):
 
 
 def plan(overrides: Words, config_dirs: Iterable[str | Path] = ()) -> Plan:
-    try:
-        words = shlex.split(overrides) if isinstance(overrides, str) else list(map(str, overrides))
-    except ValueError as error:
-        raise RunnerError(f"can't split {overrides!r} as a shell would: {error}") from None
-    return expand.plan(words, Library.open(config_dirs), _thread_counts())
+    return expand.plan(_words(overrides), Library.open(config_dirs), _thread_counts())
+
+
+def plan_comparison(
+    baseline: list[str], candidate: list[str], config_dirs: Iterable[str | Path], metric: str | None
+) -> Plan:
+    planned = versus.plan(baseline, candidate, Library.open(config_dirs), _thread_counts(), metric)
+    rehearse(planned)  # Refuses sides that don't differ.
+    return planned
 
 
 def preview(planned: Plan) -> Run:
     """Each job with its command, from a run that starts and writes nothing."""
-    results = []
-    for job, command, lacks in rehearse(planned):
-        result = replace(judge(job, []), command=command.argv)
-        results.append(
-            replace(result, status="skipped", reason="; ".join(lacks)) if lacks else result
+    results = [
+        replace(
+            judge(each.job, []),
+            command=each.command.argv,
+            status="skipped" if each.lacks else "planned",
+            reason="; ".join(each.lacks) or None,
         )
+        for each in rehearse(planned)
+    ]
     return Run(
         directory=None,
         overrides=planned.overrides,
@@ -94,49 +116,20 @@ def preview(planned: Plan) -> Run:
     )
 
 
-def rehearse(planned: Plan) -> list[tuple[Job, Command, tuple[str, ...]]]:
-    """Each job, its command, and why its SKU could never run it. This machine is not asked."""
-    assessments = [readiness.Assessment(job, readiness.impossible(job)) for job in planned.jobs]
-    readiness.require_any(assessments)
-    return [
-        (each.job, command_of(runtimes.planned(each.job), Path(FOLDER)), each.lacks)
-        for each in assessments
-    ]
-
-
 def execute(manifest: Manifest, progress: Progress | None = None) -> Run:
     store = None
     try:
         with begin(manifest, progress or Progress()) as session:
             store = session.store
-            sweep(session)
+            (run_pairs if manifest.plan.pairs else sweep)(session)
     except KeyboardInterrupt as interruption:
         if store is None:
             raise
         status = getattr(interruption, "exit_status", 130)
-        store.publish(partial := replace(conclude(store), exit_status=status))
+        store.publish(partial := replace(conclude(store), exit_status=status, exit_reason=None))
         raise Interrupted(partial) from None
     store.publish(finished := conclude(store))
     return finished
-
-
-def conclude(store: Store) -> Run:
-    """Judges whatever attempts a run's folder holds."""
-    results = []
-    for index, job in enumerate(store.jobs):
-        attempts = store.attempts(index)
-        folder = str(store.job_folder(index)) if attempts else None
-        results.append(replace(judge(job, attempts), directory=folder))
-    manifest = store.manifest
-    exit_status, exit_reason = outcome(results, manifest.strict, manifest.allow_oom)
-    return Run(
-        directory=str(store.directory),
-        overrides=manifest.plan.overrides,
-        provenance=manifest.provenance,
-        exit_status=exit_status,
-        exit_reason=exit_reason,
-        jobs=tuple(results),
-    )
 
 
 def provenance() -> Provenance:
@@ -146,6 +139,42 @@ def provenance() -> Provenance:
         git_commit=host.git_commit(Path.cwd()),
         machine=host.describe(),
     )
+
+
+def names_runs(*sides: list[str]) -> bool:
+    """Whether a comparison is of stored runs, and not of overrides."""
+    return any(_is_folder(word) for side in sides for word in side)
+
+
+def _is_folder(word: str) -> bool:
+    return ("=" not in word and not word.startswith("~")) or Path(word).expanduser().is_dir()
+
+
+def _compare_stored(
+    baseline: list[str], candidate: list[str], metric: str | None, strict: bool
+) -> Run:
+    words = [word for word in baseline + candidate if not _is_folder(word)]
+    tolerances = [
+        word.removeprefix("tolerance=") for word in words if word.startswith("tolerance=")
+    ]
+    old, new = ([word for word in side if word not in words] for side in (baseline, candidate))
+    if len(old) != 1 or len(new) != 1 or len(tolerances) != len(words):
+        raise RunnerError(
+            "compare either overrides, as in model=old.onnx --vs model=new.onnx, or two stored "
+            "runs, as in RUN_A --vs RUN_B. With stored runs, the only key is tolerance."
+        )
+    tolerance = convert(Share, tolerances[-1], "tolerance") if tolerances else None
+    stores = Store.open(find_run(old[0])), Store.open(find_run(new[0]))
+    return compare_stored(stores, metric, tolerance, strict)
+
+
+def _words(overrides: Words) -> list[str]:
+    if not isinstance(overrides, str):
+        return [str(overrides)] if isinstance(overrides, Path) else list(map(str, overrides))
+    try:
+        return shlex.split(overrides)
+    except ValueError as error:
+        raise RunnerError(f"can't split {overrides!r} as a shell would: {error}") from None
 
 
 def _thread_counts() -> list[int]:

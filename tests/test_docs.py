@@ -46,7 +46,11 @@ def test_a_pages_examples_work_and_its_links_lead_somewhere(page, cli, write):
 
 def keys_of(kind, prefix=""):
     for name, hint in field_types(kind).items():
-        sections = [part for part in (hint, *get_args(hint)) if is_dataclass(part)]
+        sections = [
+            part
+            for part in (hint, *get_args(hint))
+            if isinstance(part, type) and is_dataclass(part)
+        ]
         if sections and not prefix and name != "checks":
             yield from keys_of(sections[0], f"{name}.")
         else:

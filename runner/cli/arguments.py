@@ -3,16 +3,63 @@
 import argparse
 import textwrap
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import runner
 from runner.core.errors import RunnerError, suggest
 from runner.plan.library import GROUPS, Library
 
+VS = "\0vs"
+"""Stands among a comparison's words where `--vs` was. No real argument can hold a NUL."""
+
+
+class Usage(NamedTuple):
+    purpose: str
+    words: str
+    flags: tuple[str, ...] = ()
+
+
+_MEASURING = (
+    *("--multirun", "--dry-run", "--cfg", "--package", "--resolve"),
+    *("--strict", "--allow-oom", "--format", "--json"),
+)
 COMMANDS = {
-    "run": "measure and judge every job of a sweep (the default)",
-    "list": "show each group's options",
-    "doctor": "show what this machine has, and what each SKU still needs",
+    "run": Usage("measure and judge a sweep (the default)", "[key=value ...]", _MEASURING),
+    "compare": Usage(
+        "tell whether a candidate is slower than its baseline, and why",
+        "[key=value ...] --vs key=value ...  |  RUN --vs RUN",
+        ("--metric", "--explain", *_MEASURING),
+    ),
+    "list": Usage("show each group's options", "[GROUP ...]"),
+    "doctor": Usage(
+        "show what this machine has, and what each SKU still needs", "[hardware=NAME]", ("--json",)
+    ),
+}
+
+_SWITCH = {"action": "store_true"}
+_FORMATS = ["table", "json", "csv", "tsv"]
+_FLAGS: dict[str, tuple[str, dict[str, Any]]] = {
+    "--metric": ("what to compare; by default, throughput", {"metavar": "NAME"}),
+    "--explain": ("profile both sides, whatever the verdict", _SWITCH),
+    "--multirun": ("as in Hydra; lists sweep without it", _SWITCH),
+    "--dry-run": ("show each job and its command; start nothing", _SWITCH),
+    "--cfg": ("show each job's configuration", {"metavar": "job", "choices": ["job"]}),
+    "--package": ("with --cfg: show only this part", {"metavar": "KEY"}),
+    "--resolve": ("as in Hydra; --cfg always resolves", _SWITCH),
+    "--strict": ("also fail on a skipped job, a dropped expectation or no check", _SWITCH),
+    "--allow-oom": ("let out-of-memory points pass", _SWITCH),
+    "--format": (", ".join(_FORMATS), {"metavar": "FORMAT", "choices": _FORMATS}),
+    "--json": ("print JSON alone", {"action": "store_const", "const": "json", "dest": "format"}),
+    "--config-dir": ("more options, like ./conf", {"metavar": "DIR", "action": "append"}),
+    "--help": ("show this help", _SWITCH),
+    "--version": ("show the version", {"action": "version", "version": runner.__version__}),
+}
+_SHORT = {
+    "--multirun": "-m",
+    "--cfg": "-c",
+    "--package": "-p",
+    "--config-dir": "-cd",
+    "--help": "-h",
 }
 
 _EXAMPLES = """\
@@ -20,6 +67,8 @@ examples:
   runner                                      a toy BERT on this CPU
   runner model=minilm batch_size=1,8 seq_len=32,128 precision=fp32,int8
   runner model=exports/mine.onnx expect.latency_p50=12
+  runner compare model=old.onnx --vs model=new.onnx
+  runner hardware=mi100 workload=bert_train --dry-run
 """
 
 _KEYS = """\
@@ -37,7 +86,8 @@ _HYDRA_FLAGS = {
     **dict.fromkeys(("--config-path", "-cp"), "Use --config-dir."),
     **dict.fromkeys(("--config-name", "-cn"), "Save a set of overrides as a suite: suite=NAME."),
     **dict.fromkeys(("--info", "-i"), "Use `runner list`, --cfg job or --dry-run."),
-    **dict.fromkeys(("--hydra-help",), "Use --help."),
+    "--hydra-help": "Use --help.",
+    "--vs": "Use it with `runner compare`.",
     **dict.fromkeys(("--run", "-r"), "Leave it out: running is the default."),
 }
 
@@ -51,6 +101,8 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     """Flags may stand anywhere, even before the command's name."""
     command, rest = _command(list(argv))
     parser = build(command)
+    if command == "compare":
+        rest = [VS if word == "--vs" else word for word in rest]
     args, unknown = parser.parse_known_intermixed_args(rest)
     for word in unknown:
         flag = word.partition("=")[0]
@@ -72,62 +124,23 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
 
 
 def build(command: str) -> argparse.ArgumentParser:
-    prog = "runner" if command == "run" else f"runner {command}"
+    usage, prog = COMMANDS[command], "runner" if command == "run" else f"runner {command}"
+    description = runner.__doc__.splitlines()[0] if command == "run" else usage.purpose
     parser = _Parser(
-        prog,
-        usage=f"{prog} [flags] [{'GROUP' if command == 'list' else 'key=value'} ...]",
-        description=runner.__doc__.splitlines()[0] if command == "run" else COMMANDS[command],
-        add_help=False,
-        allow_abbrev=False,
+        prog, f"{prog} [flags] {usage.words}", description, add_help=False, allow_abbrev=False
     )
     parser.add_argument("words", nargs="*", help=argparse.SUPPRESS)
-    flag = parser.add_argument_group("flags").add_argument
-    if command == "run":
-        flag("-m", "--multirun", action="store_true", help="as in Hydra; lists sweep without it")
-        flag("--dry-run", action="store_true", help="show each job and its command; start nothing")
-        flag("-c", "--cfg", metavar="job", choices=["job"], help="show each job's configuration")
-        flag("-p", "--package", metavar="KEY", help="with --cfg: show only this part")
-        flag("--resolve", action="store_true", help="as in Hydra; --cfg always resolves")
-        flag(
-            "--strict",
-            action="store_true",
-            help="also fail on a skipped job, a dropped expectation or no check",
-        )
-        flag("--allow-oom", action="store_true", help="let out-of-memory points pass")
-        formats = ["table", "json", "csv", "tsv"]
-        flag(
-            "--format", metavar="FORMAT", choices=formats, default="table", help=", ".join(formats)
-        )
-        flag("--json", action="store_const", const="json", dest="format", help="--format json")
-    if command == "doctor":
-        flag(
-            "--json",
-            action="store_const",
-            const="json",
-            default="table",
-            dest="format",
-            help="print JSON",
-        )
-    flag(
-        "-cd",
-        "--config-dir",
-        metavar="DIR",
-        action="append",
-        default=[],
-        help="more options, like ./conf",
-    )
-    flag("-h", "--help", action="store_true", help="show this help")
-    flag(
-        "--version",
-        action="version",
-        version=f"runner {runner.__version__}",
-        help="show the version",
-    )
+    group = parser.add_argument_group("flags")
+    for flag in (*usage.flags, "--config-dir", "--help", "--version"):
+        purpose, options = _FLAGS[flag]
+        group.add_argument(*filter(None, (_SHORT.get(flag), flag)), help=purpose, **options)
+    parser.set_defaults(format="table", config_dir=[])
     return parser
 
 
 def _command(argv: list[str]) -> tuple[str, list[str]]:
-    takes_value = ("--config-dir", "-cd", "--format", "--cfg", "-c", "--package", "-p")
+    valued = [flag for flag, (_, options) in _FLAGS.items() if "metavar" in options]
+    takes_value = [*valued, *(_SHORT.get(flag) for flag in valued)]
     for position, word in enumerate(argv):
         if word.startswith("-") or (position and argv[position - 1] in takes_value):
             continue
@@ -141,7 +154,7 @@ def _command(argv: list[str]) -> tuple[str, list[str]]:
 
 def _overview(config_dirs: list[str]) -> str:
     library = Library.open(config_dirs)
-    commands = "".join(f"  {name:<11}{what}\n" for name, what in COMMANDS.items())
+    commands = "".join(f"  {name:<11}{usage.purpose}\n" for name, usage in COMMANDS.items())
     groups = "".join(
         textwrap.fill(
             ", ".join(options), 79, initial_indent=f"  {group:<11}", subsequent_indent=" " * 13

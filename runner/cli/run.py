@@ -16,12 +16,17 @@ from runner.core.typed import plain
 from runner.results import delimited, words
 from runner.results.run import Run
 from runner.results.store import Manifest, Store, to_yaml
+from runner.schedule.rehearsal import rehearse
 
 
 def main(args: Namespace) -> int:
+    return carry_out(api.plan(args.words, args.config_dir), args)
+
+
+def carry_out(plan: Plan, args: Namespace, metric: str | None = None, explain: bool = False) -> int:
+    """Does with a plan what the flags ask for."""
     if (args.resolve or args.package) and not args.cfg:
         raise RunnerError("--resolve and --package go with --cfg job")
-    plan = api.plan(args.words, args.config_dir)
     if args.cfg:
         _show_configs(plan, args.package, as_json=args.format == "json")
         return 0
@@ -33,9 +38,7 @@ def main(args: Namespace) -> int:
         return 0
     if args.dry_run:
         return show(api.preview(plan), args.format)
-    manifest = Manifest(
-        provenance=api.provenance(), plan=plan, strict=args.strict, allow_oom=args.allow_oom
-    )
+    manifest = Manifest(plan, api.provenance(), args.strict, args.allow_oom, metric, explain)
     try:
         with display(plan) as progress:
             run = api.execute(manifest, progress)
@@ -49,12 +52,15 @@ def headline(plan: Plan) -> str:
     sizes = {key: len({repr(job.chosen.get(key)) for job in plan.jobs}) for key in plan.varied}
     along = ", ".join(f"{key} ({size})" for key, size in sizes.items())
     equal = f"; {words.count(plan.duplicates, 'duplicate')} left out" if plan.duplicates else ""
-    return words.count(len(plan.jobs), "job") + (f" along {along}" if along else "") + equal
+    size = words.count(len(plan.jobs), "job")
+    if plan.pairs:
+        size = f"{words.count(len(plan.pairs), 'comparison')}: {size}"
+    return size + (f" along {along}" if along else "") + equal
 
 
 def show(run: Run, form: str) -> int:
     """Prints the results. Any form but the table has stdout to itself."""
-    if run.directory:
+    if run.directory or run.comparisons:
         from rich.console import Console
 
         from runner.results import terminal
@@ -63,17 +69,18 @@ def show(run: Run, form: str) -> int:
     if form == "json":
         print(json.dumps(plain(run), indent=1))
     elif form == "csv":
-        print(delimited.to_csv(run.jobs), end="")
+        print(delimited.to_csv(run), end="")
     elif form == "tsv" and run.directory:
         print(delimited.to_summary(Store.open(Path(run.directory)).jobs, run.jobs), end="")
     return run.exit_status
 
 
 def _show_commands(plan: Plan) -> None:
-    for index, (job, command, lacks) in enumerate(api.rehearse(plan)):
+    for index, each in enumerate(rehearse(plan)):
+        job, command = each.job, each.command
         name = f"{job.label} " if job.label else ""
         remarks = [f"{index}: {name}{words.pairs(job.params, job.params)}", *job.notes]
-        remarks += [f"will be skipped: {gap}" for gap in lacks]
+        remarks += [f"will be skipped: {gap}" for gap in each.lacks]
         remarks += [f"expect.{name}={value:g}" for name, value in job.expect.items()]
         remarks += [f"in {command.cwd}"] if command.cwd not in (None, job.workdir) else []
         remarks += [f"{FOLDER}/{name} -> {target}" for name, target in command.links.items()]

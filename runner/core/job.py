@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 from runner.core.settings import (
     Check,
@@ -99,6 +99,7 @@ class Job(Settings):
     """Where a user's launcher may lie."""
 
     label: str | None = None
+    side: Literal["baseline", "candidate"] | None = None
     overrides: tuple[str, ...] = ()
     """The words that plan this job again."""
     chosen: Mapping[str, Any] = field(default_factory=dict)
@@ -151,6 +152,7 @@ class Job(Settings):
     def params(self) -> dict[str, Any]:
         """What identifies this job in a table."""
         named = {
+            "side": self.side,
             "hardware": self.hardware.name,
             "model": self.model.name if self.model else None,
             "workload": self.workload,

@@ -9,6 +9,8 @@ from runner.core.settings import Check
 Better = Literal["higher", "lower"]
 Status = Literal["ok", "failed", "oom", "timeout", "skipped", "interrupted", "planned"]
 
+BLOCKS = "blocks"
+"""The series that holds a compared figure for each block of a paired attempt."""
 SUPERVISOR_METRICS = ("peak_memory", "peak_device_memory", "energy")
 """What the runner itself measures, whatever the launcher."""
 
@@ -69,6 +71,8 @@ class Attempt(Measurement):
     reason: str | None = None
     started: bool = True
     """False if the job was skipped, or its preparation failed."""
+    pair: int | None = None
+    """In a comparison, the number that it shares with the other side's attempt."""
     command: tuple[str, ...] = ()
     wall_s: float = 0.0
     printed: tuple[str, ...] = ()

@@ -24,6 +24,8 @@ class Plan:
     """How many points were equal to another, and so run once."""
     run_dir: str | None = None
     """The run's exact folder, if the user named one."""
+    pairs: tuple[tuple[int, int], ...] = ()
+    """For each comparison, the positions of its baseline and its candidate among the jobs."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,39 @@ class Result:
     wall_s: float = 0.0
     devices: tuple[Device, ...] = ()
     facts: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cause:
+    """What one type of operator added to a call of the candidate."""
+
+    op: str
+    added_ms: float
+    baseline_ms: float
+    baseline_calls: int
+    candidate_calls: int
+    moved_to: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Comparison:
+    """A candidate against its baseline. `ratio` is the first over the second."""
+
+    params: Mapping[str, Any]
+    candidate: Mapping[str, Any]
+    """The params in which the candidate differs."""
+    jobs: tuple[int, ...] = ()
+    metric: str
+    ratio: float | None = None
+    low: float | None = None
+    high: float | None = None
+    tolerance: float
+    verdict: Verdict | None = None
+    summary: str = ""
+    paired: bool = False
+    pairs: int = 0
+    notes: tuple[str, ...] = ()
+    causes: tuple[Cause, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -154,6 +154,11 @@ class Measure:
     seconds: Positive | None = None
     iterations: Count | None = None
     repeats: Count | None = None
+    max_repeats: Count | None = None
+
+    def __post_init__(self) -> None:
+        if self.repeats and self.max_repeats and self.max_repeats < self.repeats:
+            raise SettingError("max_repeats", f"must be at least measure.repeats={self.repeats}")
 
 
 @dataclass(frozen=True)

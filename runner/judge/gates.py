@@ -1,26 +1,47 @@
 """Judges a figure against what was expected of it."""
 
-from runner.core.measurement import Metric
-from runner.core.result import CheckResult
+from runner.core.measurement import Better, Metric
+from runner.core.result import CheckResult, Verdict
+
+_STALE = 0.1
+"""How much better than expected a figure must be, at the least, for a note."""
 
 
 def gate(name: str, metric: Metric | None, expected: float, tolerance: float) -> CheckResult:
     if metric is None:
         return CheckResult(name, "fail", f"{name} was not measured; {expected:g} was expected")
     if metric.better is None:
-        return CheckResult(
-            name, "fail", f"{name} has no direction; give it better: higher or lower"
-        )
-    higher = metric.better == "higher"
+        return CheckResult(name, "fail", f"{name} has no direction; add better: higher or lower")
+    limit = worst_allowed(expected, tolerance, metric.better)
+    low, high = _ends(metric)
+    # With no tolerance at all, meeting the expectation exactly is no miss.
+    verdict = "pass" if low == high == expected else decide(low, high, limit, metric.better)
+    basis = f"{expected:g} {'less' if metric.better == 'higher' else 'plus'} {tolerance * 100:g}%"
+    detail = f"{relation(metric.value, limit)} ({basis})"
+    if low != high:
+        link = "but" if verdict == "inconclusive" else "and"
+        detail += f", {link} its interval is {low:.5g} to {high:.5g}"
+    return CheckResult(name, verdict, detail)
+
+
+def worst_allowed(expected: float, tolerance: float, better: Better) -> float:
     margin = abs(expected) * tolerance
-    limit = expected - margin if higher else expected + margin
-    within = metric.value > limit if higher else metric.value < limit
-    # With no margin at all, meeting the expectation exactly is no miss.
-    passed = within or metric.value == expected
-    basis = f"{expected:g} {'less' if higher else 'plus'} {tolerance * 100:g}%"
-    return CheckResult(
-        name, "pass" if passed else "fail", f"{relation(metric.value, limit)} ({basis})"
-    )
+    return expected - margin if better == "higher" else expected + margin
+
+
+def decide(low: float, high: float, limit: float, better: Better) -> Verdict:
+    """`pass` if a whole interval is on the good side of a limit, and `fail` if none of it is."""
+    if better == "lower":
+        low, high, limit = -high, -low, -limit
+    return "pass" if low > limit else "fail" if high <= limit else "inconclusive"
+
+
+def is_stale(metric: Metric, expected: float, tolerance: float) -> bool:
+    """Whether the figure is so far ahead that a real regression would still pass."""
+    if metric.better is None:
+        return False
+    far_ahead = worst_allowed(expected, -max(_STALE, 3 * tolerance), metric.better)
+    return decide(*_ends(metric), far_ahead, metric.better) == "pass"
 
 
 def relation(value: float, limit: float) -> str:
@@ -29,3 +50,9 @@ def relation(value: float, limit: float) -> str:
     if digits is None:
         return f"{value:g} = {limit:g}"
     return f"{value:.{digits}g} {'>' if value > limit else '<'} {limit:.{digits}g}"
+
+
+def _ends(metric: Metric) -> tuple[float, float]:
+    if metric.low is None or metric.high is None:
+        return metric.value, metric.value
+    return metric.low, metric.high

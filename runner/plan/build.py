@@ -10,6 +10,7 @@ from runner.core.errors import SettingError, suggest
 from runner.core.job import Job, Settings
 from runner.core.launcher import Launcher
 from runner.core.measurement import SUPERVISOR_METRICS
+from runner.core.ranks import ranks_per_host
 from runner.core.settings import PATHS, Hardware, Measure, Model, Runtime, compile_pattern
 from runner.core.typed import field_types, parse, plain
 from runner.plan import usage
@@ -162,7 +163,7 @@ def _checked_by(plugin: Plugin, job: Job, layer: Layer, interpolated: set[Key], 
     planned = usage.commands(plugin, job)
     usage.check_passed_on(plugin, job, planned, interpolated, typed)
     if job.threads is None and usage.commands(plugin, replace(job, threads=cores)) != planned:
-        job = replace(job, threads=cores)
+        job = replace(job, threads=max(1, cores // ranks_per_host(job)))
     if (metrics := plugin.metrics(job)) is not None:
         _check_metric_names(job, [*metrics, *SUPERVISOR_METRICS])
     return job

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
 from runner.core.errors import RunnerError
@@ -40,33 +40,41 @@ class Drafter:
         self._suites: dict[str, list[tuple[str | None, Layer]]] = {}
 
     def drafts(self, axes: list[Axis]) -> Iterator[Draft]:
-        for point in _points(axes):
+        for point in points(axes):
             rows = self._rows(last(point, "suite"))
             selected = [r for r in rows if agrees(r[1], point, unset_agrees=True)]
             for label, suite_row in selected or rows:
                 yield from self.cases(suite_row, point, label)
 
     def cases(self, suite_row: Layer, point: Layer, label: str | None = None) -> Iterator[Draft]:
-        above = self._catalog.defaults + suite_row + point
-        hardware, workload = last(above, "hardware"), last(above, "workload")
+        pairing = self._pairing(suite_row + point)
+        for case in pairing.select(suite_row + point) or [[]]:
+            yield Draft(pairing, case, suite_row, point, label)
+
+    def changed(self, draft: Draft, point: Layer) -> Draft:
+        """The draft with more overrides, which change its case and select no other."""
+        point = draft.point + point
+        return replace(draft, pairing=self._pairing(draft.suite_row + point), point=point)
+
+    def _pairing(self, above: Layer) -> Pairing:
+        stack = self._catalog.defaults + above
+        hardware, workload = last(stack, "hardware"), last(stack, "workload")
         if not hardware or not workload:
             raise RunnerError("choose a hardware and a workload, as in hardware=cpu")
         if (names := repr((hardware.value, workload.value))) not in self._pairings:
             self._pairings[names] = pair(self._catalog, hardware, workload)
-        pairing = self._pairings[names]
-        for case in pairing.select(suite_row + point) or [[]]:
-            yield Draft(pairing, case, suite_row, point, label)
+        return self._pairings[names]
 
     def _rows(self, choice: Setting | None) -> list[tuple[str | None, Layer]]:
         if not choice:
             return [(None, [])]
         if (name := str(choice.value)) not in self._suites:
             rows = suite_rows(self._catalog, choice, self._thread_counts)
-            self._suites[name] = [(r.label, point) for r in rows for point in _points(r.axes)]
+            self._suites[name] = [(r.label, point) for r in rows for point in points(r.axes)]
         return self._suites[name]
 
 
-def _points(axes: list[Axis]) -> Iterator[Layer]:
+def points(axes: list[Axis]) -> Iterator[Layer]:
     if math.prod(len(axis.values) for axis in axes) > MAX_JOBS:
         raise too_many_jobs()
     for values in product(*(axis.values for axis in axes)):

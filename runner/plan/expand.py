@@ -1,7 +1,7 @@
 """From a command line's words to the jobs of a run."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -23,31 +23,54 @@ from runner.plan.overrides import MAX_JOBS, Axis, parse_overrides, spell, too_ma
 def plan(words: Sequence[str], library: Library, thread_counts: Sequence[int]) -> Plan:
     """Expands and validates every job. The last of `thread_counts` is the usable cores."""
     overrides = parse_overrides(words, library, thread_counts)
-    catalog = Catalog(library)
-    drafter = Drafter(catalog, thread_counts)
-    drafts = list(islice(drafter.drafts(overrides.axes), MAX_JOBS + 1))
-    if len(drafts) > MAX_JOBS:
-        raise too_many_jobs()
-    _check_deletions(overrides.axes, drafts)
-
-    make = partial(build, catalog=catalog, cores=thread_counts[-1])
-    expectations = Expectations(drafter, make)
-    keys = _coordinates(overrides.axes, drafts)
+    planner = Planner(library, thread_counts)
+    drafts = limited(planner.drafter.drafts(overrides.axes))
     unique: dict[str, Job] = {}
-    for draft in drafts:
-        job = expectations.settle(make(draft.stack), draft)
-        config = job.config()
-        chosen = {".".join(k): value for k in keys if (value := _value(config, k)) is not None}
-        job = replace(job, label=draft.label, chosen=chosen, overrides=_reproduction(draft, job))
-        unique.setdefault(json.dumps(config, sort_keys=True), job)
+    for job in planner.jobs(overrides.axes, drafts):
+        unique.setdefault(identity(job), job)
+    whole = planner.plan(words, list(unique.values()), overrides.run_dir)
+    return replace(whole, duplicates=len(drafts) - len(unique))
 
-    jobs = tuple(unique.values())
-    if len({job.output_dir for job in jobs}) > 1:
-        raise SettingError("output_dir", "can't differ between the jobs of one run")
-    names = [".".join(key) for key in keys]
-    varied = [n for n in names if any(job.chosen.get(n) != jobs[0].chosen.get(n) for job in jobs)]
-    run_dir = overrides.run_dir and resolve_text("hydra.run.dir", overrides.run_dir)
-    return Plan(tuple(words), jobs, tuple(varied), len(drafts) - len(jobs), run_dir)
+
+class Planner:
+    def __init__(self, library: Library, thread_counts: Sequence[int]) -> None:
+        catalog = Catalog(library)
+        self.drafter = Drafter(catalog, thread_counts)
+        self._build = partial(build, catalog=catalog, cores=thread_counts[-1])
+
+    def jobs(self, axes: list[Axis], drafts: list[Draft]) -> Iterator[Job]:
+        _check_deletions(axes, drafts)
+        expectations = Expectations(self.drafter, self._build)
+        keys = _coordinates(axes, drafts)
+        for draft in drafts:
+            job = expectations.settle(self._build(draft.stack), draft)
+            config = job.config()
+            chosen = {".".join(k): v for k in keys if (v := _value(config, k)) not in (None, [])}
+            yield replace(
+                job, label=draft.label, chosen=chosen, overrides=_reproduction(draft, job)
+            )
+
+    @staticmethod
+    def plan(words: Sequence[str], jobs: list[Job], run_dir: str | None) -> Plan:
+        if len({job.output_dir for job in jobs}) > 1:
+            raise SettingError("output_dir", "can't differ between the jobs of one run")
+        keys = dict.fromkeys(key for job in jobs for key in job.chosen)
+        varied = [
+            k for k in keys if any(job.chosen.get(k) != jobs[0].chosen.get(k) for job in jobs)
+        ]
+        folder = run_dir and resolve_text("hydra.run.dir", run_dir)
+        return Plan(tuple(words), tuple(jobs), tuple(varied), run_dir=folder)
+
+
+def limited(drafts: Iterator[Draft]) -> list[Draft]:
+    if len(taken := list(islice(drafts, MAX_JOBS + 1))) > MAX_JOBS:
+        raise too_many_jobs()
+    return taken
+
+
+def identity(job: Job) -> str:
+    """Equal for jobs that need to run only once."""
+    return json.dumps(job.config(), sort_keys=True)
 
 
 def _check_deletions(axes: list[Axis], drafts: list[Draft]) -> None:

@@ -8,15 +8,15 @@ from typing import Any
 
 from runner.core.job import Job
 from runner.core.result import Result
-from runner.results.run import rows
+from runner.results.run import Run, records
 
 _LATENCIES = {"Latency(ms)": "latency_mean"} | {
     f"Latency_P{share}": f"latency_p{share}" for share in (50, 75, 90, 95, 99)
 }
 
 
-def to_csv(results: tuple[Result, ...]) -> str:
-    return _table(rows(results), ",")
+def to_csv(run: Run) -> str:
+    return _table(records(run), ",")
 
 
 def to_summary(jobs: Sequence[Job], results: Sequence[Result]) -> str:
@@ -53,9 +53,9 @@ def _summary_row(job: Job, result: Result) -> dict[str, Any]:
     }
 
 
-def _table(records: Sequence[dict[str, Any]], delimiter: str) -> str:
+def _table(rows: Sequence[dict[str, Any]], delimiter: str) -> str:
     text = io.StringIO()
-    lines: Iterable[Iterable[Any]] = [*records[:1], *(record.values() for record in records)]
+    lines: Iterable[Iterable[Any]] = [*rows[:1], *(row.values() for row in rows)]
     csv.writer(text, delimiter=delimiter).writerows(map(_cell, line) for line in lines)
     return text.getvalue()
 

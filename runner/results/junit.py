@@ -3,7 +3,7 @@
 from collections import Counter
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from runner.core.result import Result
+from runner.core.result import Comparison, Result
 from runner.results import words
 from runner.results.run import Run
 
@@ -20,6 +20,8 @@ def to_junit(run: Run, allow_oom: bool = False) -> str:
         names[group + name] += 1
         twin = f" ({names[group + name]})" if names[group + name] > 1 else ""
         _add_case(suite, group, name + twin, result, _tag(result, allow_oom))
+    for comparison in run.comparisons:
+        _add_comparison(suite, comparison)
     if run.exit_reason:
         case = SubElement(suite, "testcase", classname="runner", name="the run as a whole")
         SubElement(case, "failure", message=run.exit_reason)
@@ -43,6 +45,17 @@ def _add_case(suite: Element, group: str, name: str, result: Result, tag: str | 
     if tag:
         message = words.text(result.reason or "it was not started")
         SubElement(case, tag, type=words.state(result), message=message).text = message
+    SubElement(case, "system-out").text = words.text("\n".join(lines))
+
+
+def _add_comparison(suite: Element, comparison: Comparison) -> None:
+    name = words.comparison_name(comparison, comparison.params)
+    case = SubElement(suite, "testcase", classname="compare", name=name)
+    lines = [comparison.summary, *(f"note: {note}" for note in comparison.notes)]
+    lines += [f"{cause.op}: {cause.added_ms:+.3f} ms" for cause in comparison.causes[:5]]
+    if comparison.verdict != "pass":
+        tag = "failure" if comparison.verdict else "skipped"  # A failed side has its own error.
+        SubElement(case, tag, type=str(comparison.verdict), message=words.text(comparison.summary))
     SubElement(case, "system-out").text = words.text("\n".join(lines))
 
 

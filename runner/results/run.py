@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from runner.core.result import FORMAT, Provenance, Result
+from runner.core.result import FORMAT, Comparison, Provenance, Result
 
 if TYPE_CHECKING:
     import pandas
@@ -14,12 +14,13 @@ if TYPE_CHECKING:
 class Run:
     format: int = FORMAT
     directory: str | None
-    """None for a dry run."""
+    """None for a dry run, and for a comparison of stored runs."""
     overrides: tuple[str, ...] = ()
     provenance: Provenance
     exit_status: int
     exit_reason: str | None = None
     jobs: tuple[Result, ...]
+    comparisons: tuple[Comparison, ...] = ()
 
     def __iter__(self) -> Iterator[Result]:
         return iter(self.jobs)
@@ -28,10 +29,28 @@ class Run:
         return len(self.jobs)
 
     def to_pandas(self) -> "pandas.DataFrame":
-        """A row for each job, with the columns of results.csv."""
+        """The rows of results.csv: one for each job, or in a comparison for each point."""
         import pandas
 
-        return pandas.DataFrame(rows(self.jobs))
+        return pandas.DataFrame(records(self))
+
+
+def records(run: Run) -> list[dict[str, Any]]:
+    """What the run was for: its comparisons if it has any, or else its jobs."""
+    return _comparison_rows(run.comparisons) if run.comparisons else rows(run.jobs)
+
+
+def _comparison_rows(comparisons: tuple[Comparison, ...]) -> list[dict[str, Any]]:
+    named = [
+        {**c.params, **{f"candidate.{k}": v for k, v in c.candidate.items()}} for c in comparisons
+    ]
+    keys = dict.fromkeys(key for params in named for key in params)
+    columns = ("metric", "ratio", "low", "high", "verdict", "pairs")
+    return [
+        {**keys, **params, **{name: getattr(comparison, name) for name in columns}}
+        | {"notes": "; ".join(comparison.notes) or None}
+        for comparison, params in zip(comparisons, named, strict=True)
+    ]
 
 
 def rows(results: tuple[Result, ...]) -> list[dict[str, Any]]:

@@ -3,6 +3,7 @@
 import json
 import os
 import secrets
+import shutil
 import time
 from contextlib import suppress
 from dataclasses import dataclass
@@ -25,15 +26,17 @@ T = TypeVar("T")
 PLAN, RESULTS, MEASUREMENT = "plan.json", "results.json", "measurement.json"
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Manifest:
-    """What plan.json holds."""
+    """What plan.json holds: the jobs, and the flags that the run was given."""
 
-    format: int = FORMAT
+    plan: Plan
     provenance: Provenance
     strict: bool = False
     allow_oom: bool = False
-    plan: Plan
+    metric: str | None = None
+    explain: bool = False
+    format: int = FORMAT
 
 
 @dataclass(frozen=True)
@@ -70,6 +73,16 @@ class Store:
         attempt.mkdir()
         return attempt.absolute()
 
+    def new_profile(self, index: int) -> Path:
+        """An empty folder for an attempt under the profiler, which counts toward no figure."""
+        shutil.rmtree(folder := self.job_folder(index) / "profile", ignore_errors=True)
+        folder.mkdir()
+        return folder.absolute()
+
+    def profile(self, index: int) -> Attempt | None:
+        file = self.job_folder(index) / "profile" / MEASUREMENT
+        return read_record(Attempt, file) if file.exists() else None
+
     def save(self, folder: Path, attempt: Attempt) -> None:
         write_json(folder / MEASUREMENT, plain(attempt))
 
@@ -80,7 +93,7 @@ class Store:
 
     def publish(self, run: Run) -> None:
         """Writes the files that are derived from the attempts."""
-        write_text(self.directory / "results.csv", delimited.to_csv(run.jobs))
+        write_text(self.directory / "results.csv", delimited.to_csv(run))
         write_text(self.directory / "junit.xml", to_junit(run, self.manifest.allow_oom))
         if summary := delimited.to_summary(self.jobs, run.jobs):
             write_text(self.directory / "summary.tsv", summary)

@@ -12,7 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from runner.core.result import Result
-from runner.results import words
+from runner.results import comparison_text, words
 from runner.results.run import Run
 
 # Most wanted first. The rest of a launcher's metrics follow, while there is room.
@@ -32,11 +32,6 @@ _HEADINGS = {
     "peak_device_memory": "device",
     "mlm_accuracy": "MLM\nacc.",
 }
-STYLES = {
-    **dict.fromkeys(("ok", "pass"), "green"),
-    **dict.fromkeys(("fail", "failed", "oom", "timeout"), "bold red"),
-    **dict.fromkeys(("inconclusive", "skipped", "interrupted", "planned"), "yellow"),
-}
 
 
 def show(run: Run, console: Console) -> None:
@@ -55,11 +50,13 @@ def show(run: Run, console: Console) -> None:
     for key, remark, style in remarks:
         grid.add_row(Text(key), Text(words.text(remark)), style=style)
     if remarks:
-        console.print(Padding(grid, (1, 0, 0, 0)))
+        console.print(Padding(grid, (1, 0, 0, 0), expand=False))
+    if run.comparisons:
+        comparison_text.show(run.comparisons, console)
+    states = [c.verdict or "not compared" for c in run.comparisons] or map(words.state, results)
     ending = f"; {run.exit_reason}" if run.exit_reason else ""
-    console.print(
-        Text(f"\n{words.tally(results)}{ending}. Saved in {run.directory}"), soft_wrap=True
-    )
+    place = f" Saved in {run.directory}" if run.directory else ""
+    console.print(Text(f"\n{words.tally(states)}{ending}.{place}"), soft_wrap=True)
 
 
 def _fitted_table(
@@ -96,8 +93,8 @@ def _table(
     table.add_column("status", no_wrap=True)
     for index, result in enumerate(results):
         cells = [result.label or ""] * labelled + [result.params.get(key, "") for key in varied]
-        cells += [_cell(result, name) for name in metrics]
-        status = Text(state := words.state(result), STYLES[state])
+        cells += [_cell(result, name, with_margin=name == metrics[0]) for name in metrics]
+        status = Text(state := words.state(result), words.STYLES[state])
         if result.notes:
             status.append(f" ({','.join(marks[note] for note in result.notes)})", "not bold dim")
         table.add_row(str(index), *(Text(words.text(cell)) for cell in cells), status)
@@ -109,9 +106,14 @@ def _heading(key: str) -> str:
     return _HEADINGS.get(key) or (short.replace("_", "\n", 1) if len(short) > 10 else short)
 
 
-def _cell(result: Result, name: str) -> str:
+def _cell(result: Result, name: str, with_margin: bool) -> str:
     metric = result.metrics.get(name)
-    return words.figure(metric.value) if metric else "-"
+    if metric is None:
+        return "-"
+    if with_margin and metric.high is not None and metric.value:
+        margin = abs(metric.high / metric.value - 1)
+        return f"{words.figure(metric.value)} ±{margin:.{1 if margin < 0.1 else 0}%}"
+    return words.figure(metric.value)
 
 
 def _note_marks(results: Sequence[Result]) -> dict[str, str]:

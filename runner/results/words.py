@@ -7,7 +7,13 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from runner.core.result import Result
+from runner.core.result import Comparison, Result
+
+STYLES = {
+    **dict.fromkeys(("ok", "pass"), "green"),
+    **dict.fromkeys(("fail", "failed", "oom", "timeout"), "bold red"),
+    **dict.fromkeys(("inconclusive", "skipped", "interrupted", "planned"), "yellow"),
+}
 
 
 def figure(value: float) -> str:
@@ -39,9 +45,16 @@ def state(result: Result) -> str:
     return result.verdict or result.status
 
 
-def tally(results: Iterable[Result]) -> str:
-    return ", ".join(f"{n} {word}" for word, n in Counter(map(state, results)).items())
+def tally(states: Iterable[str]) -> str:
+    return ", ".join(f"{n} {word}" for word, n in Counter(states).items())
 
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def comparison_name(comparison: Comparison, keys: Iterable[str]) -> str:
+    """Such as `batch_size=8 precision=fp32 against precision=int8`."""
+    changed = {key: "unset" if v is None else v for key, v in comparison.candidate.items()}
+    before = pairs(comparison.params, dict.fromkeys([*keys, *changed]))
+    return f"{before or 'the baseline'} against {pairs(changed, changed) or 'the candidate'}"

@@ -9,6 +9,7 @@ from runner.core.errors import RunnerError
 from runner.core.job import Job
 from runner.core.launcher import Command
 from runner.core.measurement import Attempt, Measurement, Metric, Status
+from runner.core.ranks import ranks_per_host
 from runner.execute.supervisor import Exit, Limits, Supervisor
 from runner.machine import devices, host, telemetry
 from runner.plan.plugins import launcher_of
@@ -99,5 +100,6 @@ def _ending(code: int) -> str:
 
 
 def _crowding(job: Job) -> list[str]:
-    threads, cores = job.threads or 0, host.usable_cores() if job.threads else 0
+    threads = (job.threads or 0) * ranks_per_host(job)
+    cores = host.usable_cores() if threads else 0
     return [f"{threads} threads shared {cores} usable cores"] if threads > cores else []

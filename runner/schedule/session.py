@@ -17,6 +17,7 @@ from runner.results.store import Manifest, Store, run_folder
 from runner.schedule import readiness
 from runner.schedule.attempt import run_attempt
 from runner.schedule.prepare import Prepared, Preparer
+from runner.schedule.rehearsal import require_difference
 from runner.schedule.runtimes import Runtimes
 
 
@@ -24,18 +25,21 @@ class Session:
     def __init__(self, supervisor: Supervisor, store: Store, progress: Progress) -> None:
         self.supervisor, self.store, self.progress = supervisor, store, progress
 
-    def attempt(self, index: int) -> Attempt:
+    def attempt(self, index: int, pair: int | None = None) -> Attempt:
         """Runs the job once more, and stores what happened."""
         job, folder = self.store.jobs[index], self.store.new_attempt(index)
         self.progress.started(job)
         try:
-            attempt = run_attempt(self.supervisor, job, folder)
+            attempt = replace(self.run(job, folder), pair=pair)
         except KeyboardInterrupt:
             self.store.save(folder, Attempt(status="interrupted", reason="the run was interrupted"))
             raise
         self.store.save(folder, attempt)
         self.progress.finished(job, attempt)
         return attempt
+
+    def run(self, job: Job, folder: Path) -> Attempt:
+        return run_attempt(self.supervisor, job, folder)
 
 
 @contextmanager
@@ -49,7 +53,11 @@ def begin(manifest: Manifest, progress: Progress) -> Iterator[Session]:
         _lock(supervisor, [each.job for each in assessments if not each.lacks], progress)
         with tempfile.TemporaryDirectory(prefix="runner-") as scratch:
             preparer = Preparer(supervisor, runtimes, Path(scratch), progress)
-            store = _create_store(manifest, [preparer.prepare(each) for each in assessments])
+            prepared = [preparer.prepare(each) for each in assessments]
+            for a, b in manifest.plan.pairs:  # An unset value may have proved to be the same.
+                if not (prepared[a].outcome or prepared[b].outcome):
+                    require_difference(prepared[a].job, prepared[b].job)
+            store = _create_store(manifest, prepared)
         yield Session(supervisor, store, progress)
 
 

@@ -8,7 +8,7 @@ from runner.core.settings import Hardware, Measure
 from runner.judge.jobs import judge
 from runner.judge.status import outcome
 
-JOB = Job(hardware=Hardware("cpu", "cpu"), workload="w", launcher="l")
+JOB = Job(hardware=Hardware("cpu", "cpu"), workload="w", launcher="l", measure=Measure(repeats=1))
 
 
 def attempt(value, better="higher"):

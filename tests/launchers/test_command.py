@@ -115,7 +115,7 @@ def test_retries_run_out_and_never_retry_a_missed_expectation(program):
         3,
     )
     program("print('rate 1')", metrics)
-    (job,) = runner.run("workload=mine expect.rate=5").jobs
+    (job,) = runner.run("workload=mine expect.rate=5 measure.repeats=1").jobs
     assert (job.verdict, len(list(Path(job.directory).glob("[0-9]")))) == ("fail", 1)
 
 

@@ -47,7 +47,8 @@ def curve(updates, above=0.0):
 def test_236_passes_the_gate_with_every_figure_and_its_evidence(site, standin):
     standin(throughput=236)
     job = run()
-    assert (job.status, job.verdict, job.notes) == ("ok", "pass", ())
+    assert (job.status, job.verdict, job.repeats) == ("ok", "pass", 1)
+    assert job.notes == ("throughput is judged with no interval: that takes three repeats",)
     figures = {name: metric.value for name, metric in job.metrics.items()}
     expected = {
         "throughput": 236,

@@ -1,0 +1,152 @@
+"""Live error rates of `runner compare`, beside the one-off scripts' method in the same trials.
+
+That method runs each side once, one after the other, and holds the mean of 1,000 calls to a 2%
+gate. The models are BERTs of 20 layers; a slower one does real extra work.
+
+    uv run python benchmarks/verdicts.py [--trials 40] [--seq-len 16] [--rows 1,2]
+"""
+
+import argparse
+import json
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import onnx
+from ratios import take_turns
+
+from runner.core.training import Dimensions
+from runner.workloads.models import bert
+
+ONE_RUN = """
+import sys, time, numpy, onnxruntime
+options = onnxruntime.SessionOptions()
+options.intra_op_num_threads = int(sys.argv[2])
+session = onnxruntime.InferenceSession(sys.argv[1], options)
+feed = {i.name: numpy.ones((1, int(sys.argv[3])), numpy.int64) for i in session.get_inputs()}
+session.run(None, feed)
+started = time.perf_counter()
+for _ in range(1000):
+    session.run(None, feed)
+print(time.perf_counter() - started)
+"""
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    layers: tuple[int, int]
+    threads: int = 1
+    busy: bool = False
+
+
+ROWS = [
+    Row("identical", (20, 20)),
+    Row("5% slower", (20, 21)),
+    Row("3% slower", (32, 33)),
+    Row("identical, two threads", (20, 20), threads=2),
+    Row("5% slower, two threads", (20, 21), threads=2),
+    Row("identical, busy neighbour", (20, 20), busy=True),
+    Row("5% slower, busy neighbour", (20, 21), busy=True),
+]
+
+
+@dataclass(frozen=True)
+class Trial:
+    verdict: str
+    ratio: float
+    wall_s: float
+    pairs: int = 1
+
+
+def ours(models: list[Path], threads: int, seq_len: int) -> Trial:
+    """Timed until the verdict: the profile that follows a `fail` is no part of it."""
+    words = [f"model={models[0]}", f"threads={threads}", f"seq_len={seq_len}", "--json"]
+    argv = [sys.executable, "-m", "runner", "compare", *words, "--vs", f"model={models[1]}"]
+    started, wall_s = time.perf_counter(), None
+    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as out:
+        with subprocess.Popen(argv, cwd=folder, stdout=out, stderr=subprocess.PIPE) as process:
+            for line in process.stderr:
+                if line.startswith(b"profiling"):
+                    wall_s = time.perf_counter() - started
+        wall_s = wall_s or time.perf_counter() - started
+        out.seek(0)
+        (found,) = json.load(out)["comparisons"]
+    return Trial(found["verdict"], found["ratio"], wall_s, found["pairs"])
+
+
+def upstream(models: list[Path], threads: int, seq_len: int) -> Trial:
+    started = time.perf_counter()
+    before, after = (
+        float(
+            subprocess.check_output([sys.executable, "-c", ONE_RUN, m, str(threads), str(seq_len)])
+        )
+        for m in models
+    )
+    ratio = before / after
+    return Trial("pass" if ratio > 0.98 else "fail", ratio, time.perf_counter() - started)
+
+
+def model(folder: Path, side: str, layers: int, hidden: int) -> Path:
+    if not (path := folder / f"{side}-{layers}.onnx").exists():
+        onnx.save(bert.build(Dimensions(layers, hidden, 4, 4 * hidden, 512, 512)), path)
+    return path
+
+
+@contextmanager
+def neighbour(busy: bool) -> Iterator[None]:
+    """A process that works a core and the memory bus, in bursts of random length."""
+    work = (
+        "import random, time\nblock = bytes(2**24)\nwhile True:\n"
+        "    end = time.time() + random.expovariate(2)\n"
+        "    while time.time() < end: bytearray(block)\n"
+        "    time.sleep(random.expovariate(4))"
+    )
+    with subprocess.Popen([sys.executable, "-c", work if busy else ""]) as process:
+        try:
+            yield
+        finally:
+            process.kill()
+
+
+def summary(trials: list[Trial]) -> str:
+    counts = Counter(trial.verdict for trial in trials)
+    ratios = [trial.ratio for trial in trials]
+    return (
+        ", ".join(f"{counts[verdict]} {verdict}" for verdict in ("pass", "fail", "inconclusive"))
+        + f"; ratio {statistics.median(ratios):.3f}, s.d. {statistics.pstdev(ratios):.3f}"
+        + f"; {statistics.median(trial.pairs for trial in trials):g} pairs"
+        + f"; {statistics.median(trial.wall_s for trial in trials):.1f} s"
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--trials", type=int, default=40)
+    parser.add_argument("--hidden", type=int, default=64)
+    parser.add_argument("--seq-len", type=int, default=16)
+    parser.add_argument("--rows", default="1,2,3,4,5,6,7")
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory() as name:
+        for row in (ROWS[int(number) - 1] for number in args.rows.split(",")):
+            sides = zip(("baseline", "candidate"), row.layers, strict=True)
+            models = [model(Path(name), side, layers, args.hidden) for side, layers in sides]
+            methods = {
+                m.__name__: partial(m, models, row.threads, args.seq_len) for m in (ours, upstream)
+            }
+            with neighbour(row.busy):
+                found = take_turns(methods, args.trials)
+            for method, trials in found.items():
+                print(f"{row.name}, {method}: {summary(trials)}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,61 @@
+"""Plans a comparison: each job of the baseline, and that job with the candidate's overrides."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from runner.core.errors import SettingError, suggest
+from runner.core.job import Job
+from runner.core.measurement import SUPERVISOR_METRICS
+from runner.core.result import Plan
+from runner.plan.drafts import points
+from runner.plan.expand import Planner, identity, limited
+from runner.plan.library import Library
+from runner.plan.overrides import parse_overrides
+from runner.plan.plugins import launcher_of
+
+# These shape the comparison, not a side, so they hold for both wherever they were typed.
+_SHARED = ("measure", "tolerance", "output_dir", "suite")
+
+
+def plan(
+    baseline: Sequence[str],
+    candidate: Sequence[str],
+    library: Library,
+    thread_counts: Sequence[int],
+    metric: str | None,
+) -> Plan:
+    first, second = (parse_overrides(w, library, thread_counts) for w in (baseline, candidate))
+    if expected := [axis for axis in first.axes + second.axes if axis.key[0] == "expect"]:
+        cure = "The baseline is the expectation: set tolerance, and choose a figure with --metric."
+        raise SettingError(".".join(expected[0].key), "has no place in a comparison", cure)
+    axes = first.axes + [axis for axis in second.axes if axis.key[0] in _SHARED]
+    changes = [axis for axis in second.axes if axis.key[0] not in _SHARED]
+
+    planner = Planner(library, thread_counts)
+    drafts = limited(
+        side
+        for draft in planner.drafter.drafts(axes)
+        for point in points(changes)
+        for side in (draft, planner.drafter.changed(draft, point))
+    )
+    built = [
+        replace(job, expect={}, notes=(), expectation_dropped=False)
+        for job in planner.jobs(axes + changes, drafts)
+    ]
+    unique = {
+        (identity(a), identity(b)): (replace(a, side="baseline"), replace(b, side="candidate"))
+        for a, b in zip(built[::2], built[1::2], strict=True)
+    }
+    jobs = [job for pair in unique.values() for job in pair]
+    for job in jobs if metric else ():
+        _check_metric(job, str(metric))
+    whole = planner.plan([*baseline, "--vs", *candidate], jobs, second.run_dir or first.run_dir)
+    pairs = tuple((n, n + 1) for n in range(0, len(jobs), 2))
+    return replace(whole, pairs=pairs, duplicates=len(built) - len(jobs))
+
+
+def _check_metric(job: Job, metric: str) -> None:
+    known = launcher_of(job).metrics(job)
+    if known is not None and metric not in (*known, *SUPERVISOR_METRICS):
+        problem = f"names {metric}, which workload={job.workload} does not measure"
+        raise SettingError("--metric", problem, suggest(metric, [*known, *SUPERVISOR_METRICS]))

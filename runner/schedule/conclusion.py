@@ -1,0 +1,115 @@
+"""Judges what runs' folders hold. Nothing here starts a process or loads a launcher."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+from runner.core.errors import RunnerError
+from runner.core.result import Comparison, Result
+from runner.judge.comparisons import Match, Side
+from runner.judge.jobs import judge
+from runner.judge.status import outcome
+from runner.results import words
+from runner.results.run import Run
+from runner.results.store import Store
+
+_UNPAIRED = "these runs are unpaired: a machine that drifted between them looks like a change"
+
+
+def conclude(store: Store) -> Run:
+    manifest, sides = store.manifest, _sides(store)
+    pairs = manifest.plan.pairs
+    comparisons = [
+        replace(Match(sides[a], sides[b], manifest.metric, len(pairs)).paired(), jobs=(a, b))
+        for a, b in pairs
+    ]
+    results = _results(store, sides)
+    status, reason = outcome(results, comparisons, manifest.strict, manifest.allow_oom)
+    return Run(
+        directory=str(store.directory),
+        overrides=manifest.plan.overrides,
+        provenance=manifest.provenance,
+        exit_status=status,
+        exit_reason=reason,
+        jobs=tuple(results),
+        comparisons=tuple(comparisons),
+    )
+
+
+def compare_stored(
+    stores: tuple[Store, Store], metric: str | None, tolerance: float | None, strict: bool
+) -> Run:
+    """Each job of one run against its counterpart in another."""
+    old, new = map(_sides, stores)
+    pairs = _counterparts(old, new)
+    comparisons: list[Comparison] = []
+    for a, b in pairs:
+        job = new[b].job if tolerance is None else replace(new[b].job, tolerance=tolerance)
+        found = Match(old[a], replace(new[b], job=job), metric, len(pairs)).unpaired()
+        before, after = _circumstances(stores[0], old[a]), _circumstances(stores[1], new[b])
+        notes = (_UNPAIRED, *_differences(before, after), *found.notes)
+        comparisons.append(replace(found, jobs=(a, len(old) + b), notes=notes))
+    results = [
+        replace(result, params={"side": name, **result.params})
+        for name, store, sides in zip(("baseline", "candidate"), stores, (old, new), strict=True)
+        for result in _results(store, sides)
+    ]
+    alone = len(results) - len({index for c in comparisons for index in c.jobs})
+    # What the runs made of their own gates is not the question here.
+    status, _ = outcome([], comparisons)
+    return Run(
+        directory=None,
+        provenance=stores[1].manifest.provenance,
+        exit_status=1 if strict and alone else status,
+        exit_reason=f"{words.count(alone, 'job')} had no counterpart" if alone else None,
+        jobs=tuple(results),
+        comparisons=tuple(comparisons),
+    )
+
+
+def _sides(store: Store) -> list[Side]:
+    return [
+        Side(job, store.attempts(index), store.profile(index) if job.side else None)
+        for index, job in enumerate(store.jobs)
+    ]
+
+
+def _results(store: Store, sides: list[Side]) -> list[Result]:
+    return [
+        replace(
+            judge(side.job, side.attempts),
+            directory=str(store.job_folder(index)) if side.attempts else None,
+        )
+        for index, side in enumerate(sides)
+    ]
+
+
+def _counterparts(old: list[Side], new: list[Side]) -> list[tuple[int, int]]:
+    """Jobs match on the keys that either run swept. The others may be what is being compared."""
+    params = [[side.job.params for side in sides] for sides in (old, new)]
+    keys = list(dict.fromkeys(key for run in params for key in words.varied(run)))
+    places = [{repr([p.get(key) for key in keys]): n for n, p in enumerate(run)} for run in params]
+    if pairs := [(n, places[1][point]) for point, n in places[0].items() if point in places[1]]:
+        return pairs
+    raise RunnerError(f"no job of one run has the same {', '.join(keys)} as a job of the other")
+
+
+def _circumstances(store: Store, side: Side) -> dict[str, Any]:
+    provenance = store.manifest.provenance
+    facts = next((attempt.facts for attempt in side.counted), {})
+    return {
+        **provenance.machine,
+        "git_commit": provenance.git_commit,
+        "device": ", ".join(device.name for device in side.job.devices),
+        "driver": next((device.driver for device in side.job.devices), None),
+        **facts.get("packages", {}),
+        **{name: value[:12] for name, value in facts.items() if name.endswith("_sha256")},
+    }
+
+
+def _differences(before: Mapping[str, Any], after: Mapping[str, Any]) -> Iterator[str]:
+    changed = [key for key in {**before, **after} if before.get(key) != after.get(key)]
+    for key in changed:
+        yield f"{key} differs: {before.get(key) or 'none'}, then {after.get(key) or 'none'}"
+    if not changed:
+        yield "nothing recorded about the machine or the software differs"

@@ -1,0 +1,91 @@
+"""Runs one attempt of each of two jobs at once: live workers that take turns in short blocks."""
+
+import math
+import random
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from statistics import fmean, median
+
+from runner.core.job import Job
+from runner.core.launcher import Budget
+from runner.core.measurement import BLOCKS, Attempt
+from runner.execute.supervisor import Handle, Limits, Supervisor
+from runner.machine import telemetry
+from runner.schedule.attempt import attempt_from, command_of
+
+BLOCK_METRICS = ("throughput", "latency_p50")
+"""What a block's median call can stand for."""
+
+_ROUNDS, _FEWEST_ROUNDS = 16, 4
+_SECONDS = 0.4
+# Both sides load at once and share the device, so these would describe neither.
+_SHARED = ("load_time", "latency_cold", "peak_device_memory", "energy")
+
+Blocks = list[list[float]]
+
+
+def side_by_side(
+    supervisor: Supervisor, jobs: Sequence[Job], folders: Sequence[Path], metric: str
+) -> list[Attempt]:
+    """If one side fails, the other is stopped and comes back as `interrupted`."""
+    commands = [command_of(job, folder) for job, folder in zip(jobs, folders, strict=True)]
+    limits = [Limits(job.timeout, job.memory_limit_gib) for job in jobs]
+    with telemetry.watch(tuple(dict.fromkeys(d for job in jobs for d in job.devices))) as watch:
+        # Any fixed order, of starting or of blocks, leaves a bias of a few percent.
+        handles = {s: supervisor.start(commands[s], folders[s], limits[s]) for s in _shuffled()}
+        blocks = _alternate(handles, jobs[0])
+        for side in _shuffled():
+            (handles[side].stop if blocks else handles[side].kill)()
+        exits = [handles[side].wait() for side in range(2)]
+
+    attempts = []
+    for side, ended in enumerate(exits):
+        attempt = attempt_from(
+            jobs[side], commands[side], folders[side], ended, watch.measurement()
+        )
+        if ended.cause == "killed":
+            attempt = replace(attempt, status="interrupted", reason="the other side failed")
+        elif blocks and attempt.status == "ok":
+            attempt = _with_blocks(attempt, blocks[side], metric)
+        attempts.append(attempt)
+    return attempts
+
+
+def _alternate(handles: dict[int, Handle], job: Job) -> list[Blocks] | None:
+    """Each side's call times, block by block. None if a worker ended."""
+    if not all(handle.ready() for handle in handles.values()):
+        return None
+    calls = job.measure.iterations or 1
+    seconds = job.measure.seconds or (0.0 if job.measure.iterations else _SECONDS)
+    block = Budget(math.ceil(calls / _ROUNDS), seconds / _ROUNDS)
+    sides: list[Blocks] = [[], []]
+    while len(sides[0]) < _FEWEST_ROUNDS or not _is_spent(sides, Budget(calls, seconds)):
+        for side in _shuffled():
+            if (times_s := handles[side].run(block)) is None:
+                return None
+            sides[side].append(times_s)
+    return sides
+
+
+def _is_spent(sides: list[Blocks], budget: Budget) -> bool:
+    return all(sum(map(len, blocks)) >= budget.calls for blocks in sides) and any(
+        sum(map(sum, blocks)) >= budget.seconds for blocks in sides
+    )
+
+
+def _with_blocks(attempt: Attempt, blocks: Blocks, metric: str) -> Attempt:
+    medians_s = [median(block) for block in blocks]
+    if metric == "throughput":
+        # The sides may differ in what one call does, as with another batch size.
+        mean_s = fmean(time_s for block in blocks for time_s in block)
+        samples = attempt.metrics[metric].value * mean_s
+        figures = tuple(samples / median_s for median_s in medians_s)
+    else:
+        figures = tuple(median_s * 1000 for median_s in medians_s)
+    metrics = {name: value for name, value in attempt.metrics.items() if name not in _SHARED}
+    return replace(attempt, metrics=metrics, series={**attempt.series, BLOCKS: figures})
+
+
+def _shuffled() -> list[int]:
+    return random.SystemRandom().sample(range(2), 2)

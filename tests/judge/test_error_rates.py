@@ -1,0 +1,159 @@
+"""The judge's error rates, with no clock: on recorded timings, and on seeded synthetic noise.
+
+identical-pairs.csv holds block medians of MiniLM against itself on two shared cores: 43 trials of
+10 pairs of processes, with 12 blocks each.
+"""
+
+import csv
+from collections import Counter, defaultdict
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from runner import Job, Metric
+from runner.core.measurement import Attempt
+from runner.core.settings import Hardware, Measure
+from runner.judge.intervals import Looks, difference_interval, mean_interval
+from runner.judge.jobs import judge
+from runner.judge.paired import Rule, log_ratio
+from runner.judge.repeats import remaining
+
+RULE = Rule(tolerance=0.02)
+JOB = Job(hardware=Hardware("cpu", "cpu"), workload="w", launcher="l")
+
+
+def follow(rule, logs):
+    """Feeds the rule one pair at a time until it stops. Returns its verdict, interval and pairs."""
+    count = 0
+    while due := rule.remaining(logs[:count]):
+        count += due
+    ratio = rule.ratio(logs[:count])
+    return rule.verdict(ratio), ratio, count
+
+
+def verdicts(rule, trials):
+    return Counter(follow(rule, list(logs))[0] for logs in trials)
+
+
+def recorded(speed):
+    """Each trial's log ratios of throughput, with the candidate's scaled by `speed`."""
+    blocks = defaultdict(lambda: ([], []))
+    with (Path(__file__).parent / "identical-pairs.csv").open() as file:
+        for row in csv.DictReader(file):
+            baseline, candidate = blocks[row["trial"], row["pair"]]
+            baseline.append(1 / float(row["baseline_ms"]))
+            candidate.append(speed / float(row["candidate_ms"]))
+    return np.array([log_ratio(*pair) for pair in blocks.values()]).reshape(43, 10)
+
+
+def resampled(speed, trials=1000):
+    return np.random.default_rng(0).choice(recorded(speed).ravel(), (trials, 30))
+
+
+def synthetic(speed, trials=600, offset=0.015, seed=0):
+    """Drift within and between pairs, a speed of each process's own, and heavy-tailed blocks."""
+    rng = np.random.default_rng(seed)
+    shape = (trials, 30, 12)
+    drift = np.cumsum(rng.normal(0, 0.01, (trials, 360)), axis=1).reshape(shape)
+    baseline, candidate = (
+        drift
+        + offset * rng.standard_t(5, (trials, 30, 1)) / 1.29
+        - 0.02 * np.abs(rng.standard_t(2, shape))
+        for _ in range(2)
+    )
+    pairs = zip(
+        np.exp(baseline).reshape(-1, 12), speed * np.exp(candidate).reshape(-1, 12), strict=True
+    )
+    return np.array([log_ratio(a.tolist(), b.tolist()) for a, b in pairs]).reshape(trials, 30)
+
+
+def test_the_recorded_trials_as_they_are_get_no_wrong_verdict():
+    rule = replace(RULE, looks=Looks(5, 10))
+    assert verdicts(rule, recorded(1))["fail"] == 0
+    assert verdicts(rule, recorded(0.95))["pass"] == 0
+
+
+@pytest.mark.parametrize("source", [resampled, synthetic])
+def test_identical_sides_pass_and_a_5_percent_slowdown_fails(source):
+    same, slower = verdicts(RULE, source(1)), verdicts(RULE, source(0.95))
+    # Over 200,000 resampled trials, a wrong verdict this far from the edge is 2 in 10,000.
+    assert same["fail"] + slower["pass"] <= 1
+    assert same["pass"] >= 0.9 * same.total()
+    assert slower["fail"] >= 0.95 * slower.total()
+
+
+@pytest.mark.parametrize("source", [resampled, synthetic])
+def test_at_the_tolerances_edge_each_error_stays_within_5_percent_over_all_looks(source):
+    trials = source(0.98, trials=1000)
+    found = verdicts(RULE, trials)
+    assert max(found["pass"], found["fail"]) <= 50
+    # The same looks without the correction are what the rule is there to prevent.
+    naive = [
+        any(mean_interval(t[:n], 0.05).high < np.log(0.98) for n in range(5, 31))
+        for t in trials.tolist()
+    ]
+    assert sum(naive) > 100
+
+
+def test_the_interval_covers_the_true_ratio_wherever_the_rule_stops():
+    intervals = [follow(RULE, list(logs))[1] for logs in synthetic(0.97)]
+    assert np.mean([ratio.low <= 0.97 <= ratio.high for ratio in intervals]) >= 0.9
+
+
+def test_false_alarms_are_held_over_a_whole_sweep():
+    sweeps = np.random.default_rng(1).normal(np.log(0.98), 0.023, (200, 8, 30))
+    alarms = [verdicts(replace(RULE, comparisons=8), sweep)["fail"] > 0 for sweep in sweeps]
+    assert np.mean(alarms) <= 0.05
+
+
+def test_lower_is_better_turns_the_rule_around():
+    rule = replace(RULE, better="lower")
+    assert set(verdicts(rule, resampled(1.06, 100))) == {"fail"}
+    assert set(verdicts(rule, resampled(0.95, 100))) == {"pass"}
+
+
+def gated(job, values, wall_s=1.0):
+    attempts = []
+    while remaining(job, attempts):
+        metric = Metric(float(values[len(attempts)]), better="higher")
+        attempts.append(Attempt(status="ok", metrics={"m": metric}, wall_s=wall_s))
+    return judge(job, attempts)
+
+
+def test_an_interval_is_students_over_the_repeats():
+    metric = gated(replace(JOB, measure=Measure(repeats=3)), [9, 10, 11]).metrics["m"]
+    assert (metric.low, metric.high) == pytest.approx(
+        (10 - 4.3027 / 3**0.5, 10 + 4.3027 / 3**0.5), 1e-4
+    )
+    assert gated(replace(JOB, measure=Measure(repeats=2)), [9, 10]).metrics["m"].low is None
+
+
+def test_a_gates_repeated_looks_keep_its_95_percent():
+    job = replace(JOB, expect={"m": 100})
+    results = [gated(job, values) for values in np.random.default_rng(2).normal(98, 2, (2000, 10))]
+    assert np.mean([result.verdict == "inconclusive" for result in results]) >= 0.95
+    assert {result.repeats for result in results if result.verdict == "inconclusive"} == {10}
+
+
+def test_a_clear_gate_stops_at_three_repeats_and_a_far_better_figure_is_noted():
+    result = gated(replace(JOB, expect={"m": 100}), [150, 151, 149])
+    assert (result.verdict, result.repeats) == ("pass", 3)
+    assert "stale" in result.notes[0]
+    assert gated(replace(JOB, expect={"m": 100}), [101] * 3).notes == ()
+
+
+def test_one_long_run_keeps_the_plain_rule_and_says_so():
+    result = gated(replace(JOB, expect={"m": 240}), [236], wall_s=600)
+    assert (result.verdict, result.repeats) == ("pass", 1)
+    assert "no interval" in result.notes[0]
+
+
+def test_the_unpaired_interval_is_welchs():
+    from scipy.stats import ttest_ind
+
+    above, below = [5.1, 4.8, 5.6, 5.0], [4.0, 4.4, 3.1]
+    expected = ttest_ind(above, below, equal_var=False).confidence_interval(0.9)
+    interval = difference_interval(above, below, 0.05)
+    assert (interval.low, interval.high) == pytest.approx(tuple(expected))
