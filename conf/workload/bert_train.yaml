@@ -1,10 +1,16 @@
 # BERT pretraining throughput: masked-language plus next-sentence loss.
-launcher: ort_training_bert
-model: bert_large
+launcher: ort_session
 
 # What applies under one launcher only.
 launchers:
+  ort_session:
+    model: bert_tiny
+    task: train
+    head: pretrain
+    timeout: 7200
+
   ort_training_bert:
+    model: bert_large
     precision: fp16  # These three are for a point that no case covers.
     seq_len: 128
     batch_size: 8
@@ -17,8 +23,10 @@ launchers:
     weight_decay: 0
     display_loss_steps: 5
     timeout: 7200
+    measure.repeats: 1  # One long run, judged by upstream's rule.
 
   poprun:
+    model: bert_large
     precision: fp16
     steps: 10
     data: generated

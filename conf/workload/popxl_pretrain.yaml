@@ -3,6 +3,9 @@ defaults: [squad_train, _self_]
 launcher: poprun
 
 launchers:
+  ort_session:
+    head: pretrain
+
   poprun:
     seq_len: 128
     batch_size: 8

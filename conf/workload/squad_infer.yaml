@@ -1,7 +1,13 @@
 # Inference throughput of BERT with a span head, as for SQuAD.
-launcher: poprun
+launcher: ort_session
 
 launchers:
+  ort_session:
+    model: bert_tiny
+    task: infer
+    head: squad
+    timeout: 1800
+
   poprun:
     model: bert_large
     precision: fp16

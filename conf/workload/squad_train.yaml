@@ -2,6 +2,12 @@
 defaults: [squad_infer, _self_]
 
 launchers:
+  ort_session:
+    task: train
+    optimizer: AdamW
+    learning_rate: 3e-5
+    timeout: 7200
+
   poprun:
     batch_size: 4
     replicas: 16

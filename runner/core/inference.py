@@ -52,6 +52,7 @@ class ModelFile:
     max_seq_len: int | None = None
     stamp: tuple[int, ...] = ()
     """Its size and modification time when it was hashed."""
+    notes: tuple[str, ...] = ()
 
     @property
     def has_sequence(self) -> bool:
@@ -103,6 +104,7 @@ class Obtain:
     model: Model
     hints: InputHints
     cache: str
+    head: Literal["squad"] | None = None
 
 
 @dataclass(frozen=True)

@@ -34,17 +34,7 @@ def examine(order: Examine) -> None:
     outputs += _float_outputs(session, batches[1:])
     del session
 
-    placement = Counter(node["provider"] for node in nodes)
-    if placement and not placement[PROVIDERS[order.session.provider]]:
-        raise RunnerError(
-            f"the {order.session.provider} provider took none of the model's nodes; "
-            f"they ran on {', '.join(placement)}"
-        )
-    products = [node for node in nodes if any(kind in node["op_name"] for kind in _PRODUCTS)]
-    # A fused int8 product takes its activations as floats, so only its name tells.
-    unquantised = [node for node in products if not re.search("^Q|Quant|Integer", node["op_name"])]
-    in_fp32 = sum("float" in node["input_type_shape"][0] for node in unquantised)
-    evidence = Evidence(placement, fp32_products=in_fp32, products=len(products))
+    evidence = evidence_of(nodes, order.session.provider)
     if order.original and outputs:
         # On the CPU, because a GPU's fp32 may be TF32, and the original may not fit on it.
         on_cpu = replace(
@@ -53,6 +43,21 @@ def examine(order: Examine) -> None:
         expected = _float_outputs(open_session(order.original.path, on_cpu), batches)
         evidence = replace(evidence, output_error=relative_error(outputs, expected))
     leave_facts({"evidence": evidence})
+
+
+def evidence_of(nodes: Sequence[dict[str, Any]], provider: str) -> Evidence:
+    """`nodes` are the profiler's details of each node that ran."""
+    placement = Counter(node["provider"] for node in nodes)
+    if placement and not placement[PROVIDERS[provider]]:
+        raise RunnerError(
+            f"the {provider} provider took none of the model's nodes; "
+            f"they ran on {', '.join(placement)}"
+        )
+    products = [node for node in nodes if any(kind in node["op_name"] for kind in _PRODUCTS)]
+    # A fused int8 product takes its activations as floats, so only its name tells.
+    unquantised = [node for node in products if not re.search("^Q|Quant|Integer", node["op_name"])]
+    in_fp32 = sum("float" in node["input_type_shape"][0] for node in unquantised)
+    return Evidence(placement, fp32_products=in_fp32, products=len(products))
 
 
 def relative_error(outputs: Sequence[Any], expected: Sequence[Any]) -> float:

@@ -48,7 +48,7 @@ def infer(order: Infer) -> None:
         warmup_s, settled = live.warm_up(call, order.max_warmup_s)
         times_s = live.serve(channel, call)
 
-    facts = _what_ran(session)
+    facts = what_ran(session)
     if order.output_tuning_results:
         facts["tuning_results"] = str(
             save_tuning_results(session, Path(order.output_tuning_results))
@@ -65,7 +65,7 @@ def infer(order: Infer) -> None:
         print(f"{len(times_s)} calls in {precision}, median {median_ms:.3f} ms")
 
 
-def _what_ran(session: ort.InferenceSession) -> dict[str, Any]:
+def what_ran(session: ort.InferenceSession) -> dict[str, Any]:
     facts = {
         "python": platform.python_version(),
         "packages": {"onnxruntime": ort.__version__, "numpy": np.__version__},

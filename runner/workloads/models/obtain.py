@@ -29,7 +29,7 @@ def obtain(order: Obtain) -> None:
 
 def inspect(order: Obtain) -> ModelFile:
     cache = Cache(Path(order.cache))
-    path = locate(order.model, cache)
+    path, notes = locate(order.model, cache, order.head)
     outline = read_outline(path, cache)
     feeds = signature.plan_feeds(outline, order.model.inputs, order.hints)
     return ModelFile(
@@ -40,6 +40,7 @@ def inspect(order: Obtain) -> ModelFile:
         feeds=tuple(feeds),
         fixed=signature.fixed_axes(outline, feeds),
         max_seq_len=signature.max_seq_len(outline, feeds),
+        notes=notes,
     )
 
 

@@ -1,33 +1,44 @@
 """Where a model's file comes from: the user's disk, the hub, or our own builder."""
 
-import shutil
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
+from typing import Literal
+
+import numpy as np
 
 from runner.core.errors import RunnerError, SettingError, suggest
 from runner.core.files import write_text
 from runner.core.settings import Model
-from runner.core.training import Dimensions
+from runner.core.training import Checkpoint
+from runner.workloads.models import hub, pretrained
 from runner.workloads.models.cache import Cache
 from runner.workloads.models.outline import read_outline
 
 _USUAL_NAMES = ("model.onnx", "onnx/model.onnx")
 
 
-def locate(model: Model, cache: Cache) -> Path:
+def locate(
+    model: Model, cache: Cache, head: Literal["squad"] | None = None
+) -> tuple[Path, tuple[str, ...]]:
+    """The model's own ONNX file if it has one, or else one that we build; and notes on it."""
+    exported = None
     if model.path:
-        return _on_disk(Path(model.path), model.file)
-    if model.hub:
-        return _from_hub(model.hub, model.file, model.revision, cache)
-    return _built(model, cache)
+        exported = _on_disk(Path(model.path), model.file)
+    elif model.hub:
+        exported = _from_hub(model.hub, model.file, model.revision, cache)
+    if exported:
+        return exported, ("an ONNX file runs as it is: no span head was added",) if head else ()
+    checkpoint = pretrained.checkpoint(model, cache)
+    return _built(checkpoint, head, cache), checkpoint.notes
 
 
-def _on_disk(path: Path, file: str | None) -> Path:
+def _on_disk(path: Path, file: str | None) -> Path | None:
     if path.is_dir():
         if file and (path / file).is_file():
             return path / file
         files = [found.relative_to(path).as_posix() for found in path.rglob("*.onnx")]
+        if not (files or file) and (path / pretrained.CONFIG).is_file():
+            return None
         return path / _choose(sorted(files), file, str(path))
     if not path.exists():
         raise RunnerError(f"the model {path} does not exist")
@@ -52,49 +63,34 @@ def _choose(files: Sequence[str], wanted: str | None, place: str) -> str:
     raise RunnerError(f"{place} holds several models. Set model.file to one: {', '.join(models)}.")
 
 
-def _from_hub(repo: str, file: str | None, revision: str | None, cache: Cache) -> Path:
+def _from_hub(repo: str, file: str | None, revision: str | None, cache: Cache) -> Path | None:
     def fill(folder: Path) -> None:
-        from huggingface_hub import hf_hub_download, list_repo_files
-
-        def fetch(name: str) -> Path:
-            with _hub_errors(f"{name} of {repo}"):
-                downloaded = hf_hub_download(repo, name, revision=revision)
-            # A copy, as the hub's cache holds links, which ONNX Runtime may refuse for weights.
-            (folder / "files" / name).parent.mkdir(parents=True, exist_ok=True)
-            return Path(shutil.copyfile(downloaded, folder / "files" / name))
-
         try:
-            with _hub_errors(repo):
-                files = list_repo_files(repo, revision=revision)
+            files = hub.list_files(repo, revision)
         except RunnerError:
             if file is None:
                 raise
             files = [file]  # Offline, the hub's own cache may still have it.
+        if pretrained.CONFIG in files and not (file or any(f.endswith(".onnx") for f in files)):
+            return
         main = _choose(files, file, repo)
-        for name in read_outline(fetch(main), cache).data_files:
-            fetch(str(PurePosixPath(main).parent / name))
+        for name in read_outline(
+            hub.fetch(repo, revision, main, folder / "files"), cache
+        ).data_files:
+            hub.fetch(repo, revision, str(PurePosixPath(main).parent / name), folder / "files")
         write_text(folder / "main", main)
 
     folder = cache.folder("hub", [repo, file, revision], fill)
+    if not (folder / "main").exists():
+        return None
     return folder / "files" / (folder / "main").read_text(encoding="utf-8")
 
 
-@contextmanager
-def _hub_errors(what: str) -> Iterator[None]:
-    """The hub's client raises the errors of whichever HTTP library its release uses."""
-    try:
-        yield
-    except Exception as error:
-        cause = str(error).strip().partition("\n")[0].partition(". ")[0].rstrip(".")
-        cure = "Check the name and the network, or give the model's path."
-        raise RunnerError(f"can't fetch {what} from the hub: {cause}. {cure}") from error
-
-
-def _built(model: Model, cache: Cache) -> Path:
+def _built(checkpoint: Checkpoint, head: Literal["squad"] | None, cache: Cache) -> Path:
     def fill(folder: Path) -> None:
         from runner.workloads.models import bert, storage
 
-        storage.save(bert.build(Dimensions.of(model)), folder / "model.onnx")
+        weights = np.load(checkpoint.weights) if checkpoint.weights else None
+        storage.save(bert.build(checkpoint.size, head=head, weights=weights), folder / "model.onnx")
 
-    key = [model.layers, model.hidden, model.heads, model.intermediate, model.vocab]
-    return cache.folder("built", [*key, model.positions], fill) / "model.onnx"
+    return cache.folder("built", [checkpoint.size, checkpoint.sha256, head], fill) / "model.onnx"

@@ -8,12 +8,13 @@ from runner.core.inference import Batches, InputHints, MaskType
 from runner.core.job import Job
 from runner.core.typed import Count, NonNegative, Positive
 
-_DEFAULT_SEED = 3
+from ..workers import DEFAULT_SEED
 
 
 @dataclass(frozen=True)
 class InferOptions:
     task: Literal["infer"] = "infer"
+    head: Literal["squad"] | None = None
     samples: Count = 10
     average_seq_len: Count | None = None
     random_seq_len: bool = False
@@ -43,7 +44,7 @@ class InferOptions:
             job.batch_size,
             job.seq_len,
             self.samples,
-            _DEFAULT_SEED if job.seed is None else job.seed,
+            DEFAULT_SEED if job.seed is None else job.seed,
             self.average_seq_len,
             self.random_seq_len,
         )

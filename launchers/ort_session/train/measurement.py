@@ -1,0 +1,84 @@
+"""From the training worker's report to a measurement."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from runner.core.errors import RunnerError
+from runner.core.job import Job
+from runner.core.measurement import Better, Measurement, Metric
+from runner.core.training import Checkpoint, Graphs, Recipe, TrainingReport
+from runner.core.typed import plain
+
+from .. import figures
+from ..workers import read_report
+from .prepared import Prepared
+
+_OF_HEAD = {
+    "pretrain": ("mlm_loss", "nsp_loss", "mlm_accuracy", "nsp_accuracy"),
+    "squad": ("span_accuracy",),
+}
+_BETTER: dict[str, Better] = {"loss": "lower", "accuracy": "higher"}
+
+
+def metric_names(head: str) -> tuple[str, ...]:
+    rates = ("token_throughput", "flops")
+    series = ("loss", *_OF_HEAD[head], "learning_rate", "loss_scale")
+    return (*figures.TIMINGS, *rates, *series, "skipped_steps")
+
+
+def read_measurement(job: Job, recipe: Recipe, folder: Path) -> Measurement:
+    report, prepared = read_report(TrainingReport, folder), Prepared.of(job)
+    if prepared.checkpoint is None or prepared.graphs is None:
+        raise RunnerError("the job was never prepared, so its model is unknown")
+    metrics = figures.timings(report, recipe.samples_per_step)
+    if all(report.skipped[-len(report.times_s) :]):
+        raise RunnerError(
+            "the gradients overflowed in every timed step, so none updated the weights. "
+            "Lower workload.loss_scale, or set workload.auto_loss_scale=true and run longer."
+        )
+    samples_per_s = metrics["throughput"].value
+    metrics |= {
+        "token_throughput": Metric(samples_per_s * recipe.seq_len, "tokens/s", "higher"),
+        "flops": Metric(samples_per_s * report.flops_per_sample / 1e9, "GFLOP/s", "higher"),
+        **{
+            name: Metric(values[-1], better=_BETTER.get(name.rpartition("_")[2]))
+            for name, values in report.series.items()
+        },
+        "skipped_steps": Metric(sum(report.skipped), better="lower"),
+    }
+    facts = {**report.facts, **_facts(report, prepared.checkpoint, prepared.graphs)}
+    if prepared.corpus:
+        facts |= {"corpus_sha256": prepared.corpus.sha256, "corpus_tokens": prepared.corpus.tokens}
+    if prepared.evidence:
+        facts["nodes"] = plain(prepared.evidence.nodes)
+    notes = (
+        *figures.precision_notes(job, recipe.precision, report, prepared.evidence),
+        *prepared.checkpoint.notes,
+        *_training_notes(report),
+        *figures.run_notes(job, report, prepared.evidence),
+    )
+    return Measurement(
+        metrics, report.series, notes, facts, answer=report.answer, operators=report.operators
+    )
+
+
+def _facts(report: TrainingReport, checkpoint: Checkpoint, graphs: Graphs) -> dict[str, Any]:
+    return {
+        "gradients": graphs.gradients,
+        "graphs_sha256": graphs.sha256,
+        "dimensions": plain(checkpoint.size),
+        "weights": "pretrained" if checkpoint.weights else "seeded",
+        **({"model_sha256": checkpoint.sha256} if checkpoint.sha256 else {}),
+        "calls": len(report.times_s),
+        "untimed_steps": len(report.warmup_s),
+    }
+
+
+def _training_notes(report: TrainingReport) -> Iterator[str]:
+    if skipped := sum(report.skipped):
+        yield f"{skipped} of {len(report.skipped)} steps overflowed, and skipped their update"
+    if not report.warmup_s:
+        yield "the cold first step was timed"
+    if layers := dict.fromkeys(name.rpartition(".")[0] for name in report.fresh):
+        yield f"not in the checkpoint, so seeded: {', '.join(layers)}"
