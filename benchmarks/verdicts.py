@@ -7,7 +7,6 @@ gate. The models are BERTs of 20 layers; a slower one does real extra work.
 """
 
 import argparse
-import json
 import statistics
 import subprocess
 import sys
@@ -15,7 +14,7 @@ import tempfile
 import time
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -23,7 +22,10 @@ from pathlib import Path
 import onnx
 from ratios import take_turns
 
+from runner import api
+from runner.core.progress import Progress
 from runner.core.training import Dimensions
+from runner.results.store import Manifest
 from runner.workloads.models import bert
 
 ONE_RUN = """
@@ -67,20 +69,27 @@ class Trial:
     pairs: int = 1
 
 
+class Verdict(Exception):
+    """Ends a trial before the profile that follows a `fail`, which is no part of the verdict."""
+
+
+class StopAtVerdict(Progress):
+    def say(self, text: str) -> None:
+        if text.startswith("profiling"):
+            raise Verdict
+
+
 def ours(models: list[Path], threads: int, seq_len: int) -> Trial:
-    """Timed until the verdict: the profile that follows a `fail` is no part of it."""
-    words = [f"model={models[0]}", f"threads={threads}", f"seq_len={seq_len}", "--json"]
-    argv = [sys.executable, "-m", "runner", "compare", *words, "--vs", f"model={models[1]}"]
-    started, wall_s = time.perf_counter(), None
-    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as out:
-        with subprocess.Popen(argv, cwd=folder, stdout=out, stderr=subprocess.PIPE) as process:
-            for line in process.stderr:
-                if line.startswith(b"profiling"):
-                    wall_s = time.perf_counter() - started
-        wall_s = wall_s or time.perf_counter() - started
-        out.seek(0)
-        (found,) = json.load(out)["comparisons"]
-    return Trial(found["verdict"], found["ratio"], wall_s, found["pairs"])
+    started = time.perf_counter()
+    with tempfile.TemporaryDirectory() as folder:
+        words = [f"model={models[0]}", f"threads={threads}", f"seq_len={seq_len}"]
+        plan = api.plan_comparison(
+            [*words, f"output_dir={folder}"], [f"model={models[1]}"], [], None
+        )
+        with suppress(Verdict):
+            api.execute(Manifest(plan, api.provenance()), StopAtVerdict())
+        (found,) = api.load(folder).comparisons
+    return Trial(found.verdict, found.ratio, time.perf_counter() - started, found.pairs)
 
 
 def upstream(models: list[Path], threads: int, seq_len: int) -> Trial:

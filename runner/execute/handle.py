@@ -1,5 +1,6 @@
 """The runner's hold on one started job, and its conversation with a live worker."""
 
+import signal
 import socket
 from collections import deque
 from collections.abc import Callable
@@ -10,6 +11,7 @@ from typing import Any
 from runner.core.channel import Channel, Message
 from runner.core.launcher import Budget
 from runner.execute.limits import Exit
+from runner.machine import processes
 
 
 class WorkerLine:
@@ -69,7 +71,7 @@ class Handle:
         self.line: WorkerLine | None = None
         self._wait_until = wait_until
         self._kill = kill
-        self._ready = False
+        self._ready = self._frozen = False
 
     def ready(self) -> bool:
         """Waits until a live worker is loaded and warm. False if it ended first."""
@@ -80,6 +82,17 @@ class Handle:
         """Has a live worker time its calls, in seconds each. None if it ended first."""
         self._send(run=budget.calls, seconds=budget.seconds)
         reply = self._reply()
+        return reply["times_s"] if reply else None
+
+    def take_turn(self, budget: Budget) -> list[float] | None:
+        """Like `run`, for a worker of one process, which is then frozen until its next order.
+
+        That silences its spinning threads at once, where waiting for them takes some 50 ms.
+        """
+        self._send(run=budget.calls, seconds=budget.seconds, frozen=True)
+        reply = self._reply()
+        self._signal(signal.SIGSTOP)
+        self._frozen = True
         return reply["times_s"] if reply else None
 
     def stop(self) -> None:
@@ -100,6 +113,13 @@ class Handle:
     def _send(self, **message: Any) -> None:
         if self.line and self.ready():
             self.line.send(**message)
+        if self._frozen:
+            self._frozen = False
+            self._signal(signal.SIGCONT)
+
+    def _signal(self, number: int) -> None:
+        if self.pid and self.exit is None:
+            processes.send_signal([-self.pid], number)
 
     def _reply(self) -> Message | None:
         replies = self.line.replies if self.line else deque()

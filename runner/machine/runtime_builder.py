@@ -43,7 +43,8 @@ def build(folder: Path, draft: Path, version: str, requirements: Sequence[str]) 
         for remains in (*folder.parent.glob(f"{folder.name}.*.partial"), folder):
             shutil.rmtree(remains, ignore_errors=True)
         _uv("venv", "--no-project", "--relocatable", "--python", _base(version), str(draft))
-        _uv("pip", "install", "--python", str(draft / "bin" / "python"), "--", *requirements)
+        python = str(draft / "bin" / "python")
+        _uv("pip", "install", "--compile-bytecode", "--python", python, "--", *requirements)
         _require_one_onnxruntime(draft)
         draft.rename(folder)
 

@@ -17,8 +17,11 @@ from runner.schedule.attempt import attempt_from, command_of
 BLOCK_METRICS = ("throughput", "latency_p50")
 """What a block's median call can stand for."""
 
-_ROUNDS, _FEWEST_ROUNDS = 16, 4
-_SECONDS = 0.4
+# At equal cost, many short blocks beat a few long ones: neighbours then share more of the noise.
+_ROUNDS, _FEWEST_ROUNDS = 32, 4
+_BLOCK = Budget(calls=1, seconds=0.005)
+_ENOUGH = Budget(calls=1, seconds=1.0)
+"""Ends a pair of slow models before their last round."""
 # Both sides load at once and share the device, so these would describe neither.
 _SHARED = ("load_time", "latency_cold", "peak_device_memory", "energy")
 
@@ -34,7 +37,7 @@ def side_by_side(
     with telemetry.watch(tuple(dict.fromkeys(d for job in jobs for d in job.devices))) as watch:
         # Any fixed order, of starting or of blocks, leaves a bias of a few percent.
         handles = {s: supervisor.start(commands[s], folders[s], limits[s]) for s in _shuffled()}
-        blocks = _alternate(handles, jobs[0])
+        blocks = _alternate(handles, jobs)
         for side in _shuffled():
             (handles[side].stop if blocks else handles[side].kill)()
         exits = [handles[side].wait() for side in range(2)]
@@ -52,19 +55,24 @@ def side_by_side(
     return attempts
 
 
-def _alternate(handles: dict[int, Handle], job: Job) -> list[Blocks] | None:
+def _alternate(handles: dict[int, Handle], jobs: Sequence[Job]) -> list[Blocks] | None:
     """Each side's call times, block by block. None if a worker ended."""
     if not all(handle.ready() for handle in handles.values()):
         return None
-    calls = job.measure.iterations or 1
-    seconds = job.measure.seconds or (0.0 if job.measure.iterations else _SECONDS)
-    block = Budget(math.ceil(calls / _ROUNDS), seconds / _ROUNDS)
+    block, enough, measure = _BLOCK, _ENOUGH, jobs[0].measure
+    if measure.iterations or measure.seconds:
+        enough = Budget(measure.iterations or 1, measure.seconds or 0.0)
+        block = Budget(math.ceil(enough.calls / _ROUNDS), enough.seconds / _ROUNDS)
     sides: list[Blocks] = [[], []]
-    while len(sides[0]) < _FEWEST_ROUNDS or not _is_spent(sides, Budget(calls, seconds)):
+    for rounds in range(1, _ROUNDS + 1):
         for side in _shuffled():
-            if (times_s := handles[side].run(block)) is None:
+            is_alone = jobs[side].replicas == jobs[side].instances == 1
+            times_s = (handles[side].take_turn if is_alone else handles[side].run)(block)
+            if times_s is None:
                 return None
             sides[side].append(times_s)
+        if rounds >= _FEWEST_ROUNDS and _is_spent(sides, enough):
+            break
     return sides
 
 

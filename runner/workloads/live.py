@@ -16,7 +16,6 @@ Call = Callable[[], float]
 
 _WINDOW = Budget(calls=1, seconds=0.025)
 _STILL_FALLING = 0.97
-_IDLE_S = 1e-4
 
 
 def connect() -> Channel | None:
@@ -35,10 +34,9 @@ def serve(channel: Channel | None, call: Call) -> list[float]:
     while (order := channel.receive()) is not None:
         if order.get("stop"):
             return times_s
-        others_s = _other_threads_s()
         block = spend(Budget(order["run"], order.get("seconds", 0.0)), call)
         times_s += block
-        if _other_threads_s() - others_s > _IDLE_S:
+        if not order.get("frozen"):
             _fall_quiet()
         channel.send(times_s=block)
     raise RunnerError("the runner went away before it said stop")
@@ -66,18 +64,16 @@ def warm_up(call: Call, limit_s: float) -> tuple[list[float], bool]:
     return times_s, level_windows == 2
 
 
-def _other_threads_s() -> float:
-    return time.process_time() - time.thread_time()
-
-
 def _fall_quiet(nap_s: float = 0.01, limit_s: float = 0.5) -> None:
     """Waits until our threads stop spinning, so that they can't slow whoever is timed next.
 
     ONNX Runtime's pool spins for some 50 ms after a call. `session.force_spinning_stop` would
     end that at once, but then every call has to wake the pool, which users' calls don't.
     """
+    quiet_naps = 0
     for _ in range(round(limit_s / nap_s)):
         before_s = time.process_time()
         time.sleep(nap_s)
-        if time.process_time() - before_s < nap_s / 10:
+        quiet_naps = quiet_naps + 1 if time.process_time() - before_s < nap_s / 10 else 0
+        if quiet_naps == 3:  # On a busy machine, a spinning thread may miss a turn or two.
             return

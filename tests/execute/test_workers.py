@@ -6,6 +6,8 @@ import time
 from pathlib import Path
 from textwrap import dedent
 
+import psutil
+
 from runner.core.launcher import Budget, Command
 from runner.execute.supervisor import Limits, Supervisor
 from tests.execute.programs import AMPLE, python, shell, survivors, wait_for
@@ -34,6 +36,16 @@ def test_an_ordinary_run_takes_a_worker_through_the_protocol(folder):
         assert supervisor.run(worker(), folder, AMPLE).code == 0
     assert progress == ["warming up"]
     assert not Path((folder / "report").read_text()).parent.exists()
+
+
+def test_a_worker_uses_no_cpu_between_turns_even_if_a_thread_spins(supervisor, folder):
+    spinning = "import _thread; _thread.start_new_thread(exec, ('while True: pass', {}))"
+    handle = supervisor.start(worker(spinning + OBEY), folder, AMPLE)
+    for seconds in (0.25, 0.5):
+        assert handle.take_turn(Budget(1, seconds)) == [seconds]
+        wait_for(lambda: psutil.Process(handle.pid).status() == psutil.STATUS_STOPPED)
+    handle.stop()
+    assert handle.wait().code == 0
 
 
 def test_two_workers_take_turns(supervisor, new_folder):
