@@ -49,7 +49,8 @@ def prepare(keys: Keys, job: Job, cache: Path) -> list[Command]:
     if prepared.checkpoint is None:
         return steps
 
-    recipe, source = _recipe(job), options.gradient_source(job)
+    # Every replica runs the same graphs, so a sweep over their number shares these steps.
+    recipe, source = replace(_recipe(job), replicas=1), options.gradient_source(job)
     if prepared.corpus and prepared.corpus.tokens < recipe.seq_len:
         problem = f"has {prepared.corpus.tokens} tokens, fewer than seq_len={recipe.seq_len}"
         raise SettingError("workload.corpus", problem, "Give more text, or lower seq_len.")
@@ -58,7 +59,7 @@ def prepare(keys: Keys, job: Job, cache: Path) -> list[Command]:
 
     if prepared.graphs and (job.hardware.provider != "cpu" or recipe.precision == "fp16"):
         session = replace(keys.session(job), threads=EXAMINING_THREADS)
-        rehearse = Rehearse(prepared.graphs, replace(recipe, replicas=1), session)
+        rehearse = Rehearse(prepared.graphs, recipe, session)
         steps.append(worker(job.python, "training.rehearse", rehearse))
     return steps
 
