@@ -63,7 +63,10 @@ class Mpi:
             slots = self.ranks_per_host(ranks)
             words += ["--host", ",".join(f"{host}:{slots}" for host in self.hosts)]
             # Local ranks inherit the environment. Remote ones get only what is named.
-            forwarded += [*job.hardware.env, *command.env]
+            forwarded += [
+                *(f"{name}={value}" for name, value in job.hardware.env.items()),
+                *command.env,
+            ]
         words += [word for name in dict.fromkeys(forwarded) for word in ("-x", name)]
         words += ["--bind-to", self.bind_to] if self.bind_to else []
         words += ["--oversubscribe"] if self.oversubscribe else []

@@ -30,7 +30,7 @@ class Source:
     unit: str = ""
     better: Better | None = None
     skip: Index = 0
-    reduce: Literal["mean", "median", "min", "max", "first", "last"] = "mean"
+    reduce: Literal["mean", "harmonic", "median", "min", "max", "first", "last"] = "mean"
     optional: bool = False
 
     def __post_init__(self) -> None:
@@ -71,6 +71,7 @@ class _Series:
         self.name, self.source = name, source
         self.count = self._skipped = 0
         self._total, self._min, self._max = 0.0, math.inf, -math.inf
+        self._reciprocals = 0.0
         self._latest: deque[float] = deque()
         self._earlier: list[float] = []
         self._stride = 1
@@ -82,6 +83,7 @@ class _Series:
             return
         self.count += 1
         self._total += value
+        self._reciprocals += 1 / value if value > 0 else math.inf
         self._min, self._max = min(self._min, value), max(self._max, value)
         self._latest.append(value)
         if len(self._latest) > _KEPT_VALUES:
@@ -100,6 +102,7 @@ class _Series:
         values = self.values()
         figures = {
             "mean": self._total / self.count,
+            "harmonic": self.count / self._reciprocals,
             "median": statistics.median([*self._earlier, *list(self._latest)[:: self._stride]]),
             "min": self._min,
             "max": self._max,
@@ -151,6 +154,8 @@ def _json_values(series: _Series, file: Path, folder: Path) -> list[Any]:
         raise RunnerError(f"{file}, which holds {series.name}: {error.strerror}") from None
     except ValueError as error:
         raise RunnerError(f"{file}, which holds {series.name}, is not JSON: {error}") from None
+    if stale and series.source.optional:
+        return []
     if stale:
         raise RunnerError(f"{file} is left from an earlier run: this job did not write it")
     return _under(data, str(series.source.key))

@@ -10,7 +10,7 @@ import runner
 from runner.core.errors import RunnerError
 from runner.core.progress import Progress
 from runner.core.result import Plan, Provenance
-from runner.core.typed import Share, convert
+from runner.core.typed import Tolerance, convert
 from runner.judge.jobs import judge
 from runner.machine import host
 from runner.plan import expand, versus
@@ -57,6 +57,8 @@ def compare(
     """Does what `runner compare BASELINE... --vs CANDIDATE...` does. See its `comparisons`."""
     sides = _words(baseline), _words(candidate)
     if names_runs(*sides):
+        if explain:
+            raise RunnerError("stored runs can't be profiled. Compare overrides to get causes.")
         return _compare_stored(*sides, metric, strict)
     planned = plan_comparison(*sides, [config_dir] if config_dir else [], metric)
     return execute(Manifest(planned, provenance(), strict, allow_oom, metric, explain))
@@ -126,7 +128,9 @@ def execute(manifest: Manifest, progress: Progress | None = None) -> Run:
         if store is None:
             raise
         status = getattr(interruption, "exit_status", 130)
-        store.publish(partial := replace(conclude(store), exit_status=status, exit_reason=None))
+        store.publish(
+            partial := replace(conclude(store), exit_status=status, exit_reason="interrupted")
+        )
         raise Interrupted(partial) from None
     store.publish(finished := conclude(store))
     return finished
@@ -163,7 +167,7 @@ def _compare_stored(
             "compare either overrides, as in model=old.onnx --vs model=new.onnx, or two stored "
             "runs, as in RUN_A --vs RUN_B. With stored runs, the only key is tolerance."
         )
-    tolerance = convert(Share, tolerances[-1], "tolerance") if tolerances else None
+    tolerance = convert(Tolerance, tolerances[-1], "tolerance") if tolerances else None
     stores = Store.open(find_run(old[0])), Store.open(find_run(new[0]))
     return compare_stored(stores, metric, tolerance, strict)
 

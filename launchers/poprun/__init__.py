@@ -36,6 +36,10 @@ _OWNERS = {
     "--num-replicas": "replicas",
     "--ipus-per-replica": "launcher.ipus_per_replica",
     "-H": "launcher.hosts",
+    "--host": "launcher.hosts",
+    "--vipu-server-host": "launcher.vipu_host",
+    "--vipu-partition": "launcher.partition",
+    "--executable-cache-path": "launcher.executable_cache",
     "--offline-mode": "launcher.offline",
 }
 

@@ -17,9 +17,10 @@ def main(args: Namespace) -> int:
     middle = args.words.index(VS)
     baseline, candidate = args.words[:middle], args.words[middle + 1 :]
     if api.names_runs(baseline, candidate):
-        if args.explain or args.dry_run or args.cfg:
-            raise RunnerError("stored runs are only judged. Give overrides to plan or --explain.")
-        judged = api.compare(baseline, candidate, metric=args.metric, strict=args.strict)
+        if args.dry_run or args.cfg:
+            raise RunnerError("stored runs have nothing to plan. Leave out --dry-run and --cfg.")
+        flags = {"metric": args.metric, "explain": args.explain, "strict": args.strict}
+        judged = api.compare(baseline, candidate, **flags)
         return run.show(judged, args.format)
     plan = api.plan_comparison(baseline, candidate, args.config_dir, args.metric)
     return run.carry_out(plan, args, metric=args.metric, explain=args.explain)

@@ -19,7 +19,7 @@ from runner.core.settings import (
     Runtime,
     path_placeholder,
 )
-from runner.core.typed import Count, Index, NonNegative, Positive, Share, field_types, plain
+from runner.core.typed import Count, Index, NonNegative, Positive, Tolerance, field_types, plain
 
 # The root keys that a launcher must pass on to its program, or else the job is refused.
 PASSED_ON = (
@@ -37,7 +37,7 @@ PASSED_ON = (
 
 # Where a job runs, how it is measured and what is demanded of it. All other keys are its work.
 _NOT_WORK = re.compile(
-    r"(paths|runtime|output_dir|hardware\.(verify|runtime|device_ids)"
+    r"(paths|runtime|output_dir|hardware\.(verify|runtime|device_ids|env\.\w+_VISIBLE_DEVICES)"
     r"|measure|seed|timeout|lock_timeout|memory_limit_gib|retries|oom_patterns"
     r"|expect|tolerance|checks)(\.|$)"
 )
@@ -77,7 +77,7 @@ class Settings:
     output_dir: str = "outputs"
 
     expect: Mapping[str, float] = field(default_factory=dict)
-    tolerance: Share = 0.02
+    tolerance: Tolerance = 0.02
     checks: tuple[Check, ...] = ()
 
 

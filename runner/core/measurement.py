@@ -73,6 +73,8 @@ class Attempt(Measurement):
     """False if the job was skipped, or its preparation failed."""
     pair: int | None = None
     """In a comparison, the number that it shares with the other side's attempt."""
+    crowded: bool = False
+    """It was set aside, because the two sides could not run at once."""
     command: tuple[str, ...] = ()
     wall_s: float = 0.0
     printed: tuple[str, ...] = ()

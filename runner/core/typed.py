@@ -34,6 +34,7 @@ Index = Annotated[int, Bounds(0)]
 Positive = Annotated[float, Bounds(0, exclusive=True)]
 NonNegative = Annotated[float, Bounds(0)]
 Share = Annotated[float, Bounds(0, 1)]
+Tolerance = Annotated[float, Bounds(0, 0.99)]  # At 1, a slip for 1%, no gate could fail.
 
 
 class Spelled(float):

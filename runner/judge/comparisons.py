@@ -7,12 +7,14 @@ from statistics import fmean
 
 from runner.core.job import Job
 from runner.core.measurement import BLOCKS, Answer, Attempt, Metric
-from runner.core.result import Comparison
+from runner.core.result import Comparison, Verdict
 from runner.judge.causes import causes
 from runner.judge.intervals import FEWEST_FOR_INTERVAL, Interval, difference_interval
 from runner.judge.paired import RISK, Rule, log_ratio
 from runner.judge.repeats import sift
 
+_UNKNOWN_NOISE = 1.25
+"""Single runs of the same work on a shared machine differ by 7%. This is over three times that."""
 _ROUNDING = 1e-4
 """Outputs that differ by less have only been summed in another order."""
 
@@ -51,31 +53,44 @@ class Match:
         return 0 if self._obstacle() else self._rule().remaining(self._log_ratios())
 
     def paired(self) -> Comparison:
-        logs = [] if self._obstacle() else self._log_ratios()
-        result = replace(self._described(), paired=True, pairs=len(logs))
-        if why := self._obstacle() or (self.remaining() and "it was stopped before a verdict"):
-            return replace(result, summary=f"Not compared: {why}.")
-        if len(logs) < 2:
-            single = math.exp(logs[0])
-            return self._judged(result, Interval(single, single, single), "one pair, no interval")
-        judged = self._judged(result, self._rule().ratio(logs), f"{len(logs)} pairs")
-        return replace(judged, causes=causes(self.baseline.profile, self.candidate.profile))
+        result = replace(self._described(), paired=True)
+        if obstacle := self._obstacle():
+            return _not_compared(result, obstacle)
+        rule, logs = self._rule(), self._log_ratios()
+        result = replace(result, pairs=len(logs))
+        if rule.remaining(logs):
+            return _not_compared(result, "it was stopped before a verdict")
+        ratio = rule.ratio(logs)
+        verdict = rule.verdict(ratio)
+        # Medians shrug off noise, but also a rare slow call. The total time may not.
+        overall = rule.ratio(self._log_ratios(by_block=False))
+        if {verdict, rule.verdict(overall)} == {"pass", "fail"}:
+            note = f"the usual block disagrees with the total time ({overall.centre:.3f})"
+            verdict, result = "inconclusive", replace(result, notes=(*result.notes, note))
+        result = replace(result, causes=causes(self.baseline.profile, self.candidate.profile))
+        result = replace(result, ratio=ratio.centre, low=ratio.low, high=ratio.high)
+        return _concluded(result, verdict, f"{len(logs)} pairs")
 
     def unpaired(self) -> Comparison:
         """For sides that were measured at different times."""
         result = self._described()
-        absent = not (self.baseline.counted and self.candidate.counted)
-        if why := self._obstacle() or (absent and "a side was never measured"):
-            return replace(result, summary=f"Not compared: {why}.")
+        if not (self.baseline.counted and self.candidate.counted):
+            return _not_compared(result, "a side was never measured")
+        if obstacle := self._obstacle():
+            return _not_compared(result, obstacle)
         below, above = (
             [math.log(attempt.metrics[self.metric].value) for attempt in side.counted]
             for side in (self.baseline, self.candidate)
         )
         if min(len(below), len(above)) >= FEWEST_FOR_INTERVAL:
             ratio = difference_interval(above, below, RISK / self.among).exp()
-            return self._judged(result, ratio, "unpaired")
-        single = math.exp(fmean(above) - fmean(below))
-        return self._judged(result, Interval(single, single, single), "unpaired, no interval")
+            result = replace(result, ratio=ratio.centre, low=ratio.low, high=ratio.high)
+        else:
+            centre = math.exp(fmean(above) - fmean(below))
+            ratio = Interval(centre, centre / _UNKNOWN_NOISE, centre * _UNKNOWN_NOISE)
+            note = "without measure.repeats=3 in both runs, only a gap of 25% counts"
+            result = replace(result, ratio=centre, notes=(*result.notes, note))
+        return _concluded(result, self._rule().verdict(ratio), "unpaired")
 
     def _rule(self) -> Rule:
         metric = next((a.metrics.get(self.metric) for a in self.baseline.counted), None)
@@ -88,18 +103,23 @@ class Match:
                     return f"the {name} did not run ({attempt.status}: {attempt.reason})"
                 if problem := _unfit(attempt.metrics.get(self.metric)):
                     return f"the {name}'s {self.metric} {problem}"
-        return None
+        metrics = [a.metrics[self.metric] for a in self.baseline.counted + self.candidate.counted]
+        kinds = dict.fromkeys(f"{m.unit or 'no unit'} ({m.better} is better)" for m in metrics)
+        return f"{self.metric} is in {' against '.join(kinds)}" if len(kinds) > 1 else None
 
-    def _log_ratios(self) -> list[float]:
+    def _log_ratios(self, by_block: bool = True) -> list[float]:
+        metric = self.metric
+
+        def figures(attempt: Attempt) -> Sequence[float]:
+            blocks = attempt.series.get(BLOCKS) if by_block else None
+            return blocks or [attempt.metrics[metric].value]
+
         baselines = {attempt.pair: attempt for attempt in self.baseline.counted}
         return [
-            log_ratio(self._figures(baselines[attempt.pair]), self._figures(attempt))
+            log_ratio(figures(baselines[attempt.pair]), figures(attempt))
             for attempt in self.candidate.counted
             if attempt.pair in baselines
         ]
-
-    def _figures(self, attempt: Attempt) -> Sequence[float]:
-        return attempt.series.get(BLOCKS) or [attempt.metrics[self.metric].value]
 
     def _described(self) -> Comparison:
         before, after = self.baseline.job.params, self.candidate.job.params
@@ -115,25 +135,24 @@ class Match:
             notes=tuple(_output_notes(*answers)),
         )
 
-    def _judged(self, result: Comparison, ratio: Interval, basis: str) -> Comparison:
-        verdict = self._rule().verdict(ratio)
-        is_single = "no interval" in basis
-        bounds = "" if is_single else f"{ratio.low:.3f} to {ratio.high:.3f}, "
-        allowed = f"the {result.tolerance * 100:g}% tolerance"
-        meaning = {
-            "pass": f"it is no worse than {allowed} allows",
-            "fail": f"it is worse than {allowed} allows",
-            "inconclusive": f"the noise hides whether that is within {allowed}",
-        }
-        return replace(
-            result,
-            ratio=ratio.centre,
-            low=None if is_single else ratio.low,
-            high=None if is_single else ratio.high,
-            verdict=verdict,
-            summary=f"The candidate's {result.metric} is {ratio.centre:.3f} times the baseline's "
-            f"({bounds}{basis}), so {meaning[verdict]}: {verdict}.",
-        )
+
+def _not_compared(result: Comparison, why: str) -> Comparison:
+    return replace(result, summary=f"Not compared: {why}.")
+
+
+def _concluded(result: Comparison, verdict: Verdict, basis: str) -> Comparison:
+    bounds = "no interval" if result.low is None else f"{result.low:.3f} to {result.high:.3f}"
+    allowed = f"the {result.tolerance * 100:g}% tolerance"
+    meaning = {
+        "pass": f"it is no worse than {allowed} allows",
+        "fail": f"it is worse than {allowed} allows",
+        "inconclusive": f"it can't be told whether that is within {allowed}",
+    }
+    summary = (
+        f"The candidate's {result.metric} is {result.ratio:.3f} times the baseline's "
+        f"({bounds}, {basis}), so {meaning[verdict]}: {verdict}."
+    )
+    return replace(result, verdict=verdict, summary=summary)
 
 
 def _unfit(metric: Metric | None) -> str | None:

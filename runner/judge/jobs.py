@@ -40,7 +40,7 @@ def judge(job: Job, attempts: Sequence[Attempt]) -> Result:
     if not retried:
         return result
     if result.status == "ok" and not fault(job, latest):
-        note = f"flaky: passed on a later try, after: {retried[0]}"
+        note = f"flaky: {len(retried)} of {len(retried) + len(counted)} tries failed: {retried[0]}"
         return replace(result, flaky=True, notes=(*result.notes, note))
     return replace(result, notes=(*result.notes, f"failed {len(retried) + 1} times"))
 

@@ -72,9 +72,9 @@ def sift(job: Job, attempts: Sequence[Attempt]) -> tuple[list[Attempt], list[str
 def fault(job: Job, attempt: Attempt) -> str | None:
     """What makes an attempt worth trying again.
 
-    Never a missed expectation: trying until noise lets a figure pass would be no gate.
+    Never a figure: trying until noise lets it pass would be no gate, and would bias its mean.
     """
     if attempt.status != "ok":
         return attempt.reason if attempt.started and attempt.status != "interrupted" else None
-    outcomes = (outcome for check in job.checks for outcome in checks.apply(check, attempt))
+    outcomes = (o for check in job.checks if check.output for o in checks.apply(check, attempt))
     return next((f"{o.name}: {o.detail}" for o in outcomes if o.verdict == "fail"), None)

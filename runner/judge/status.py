@@ -11,7 +11,7 @@ PASSED, FAILED, REFUSED, INCONCLUSIVE = 0, 1, 2, 3
 class Outcome(NamedTuple):
     exit_status: int
     why: str | None = None
-    """What `--strict` objected to, since no job shows it as a failure."""
+    """Given where no job shows the cause."""
 
 
 def outcome(
@@ -22,21 +22,16 @@ def outcome(
 ) -> Outcome:
     statuses = {result.status for result in results}
     verdicts = {each.verdict for each in results} | {each.verdict for each in comparisons}
-    excused = {"skipped", *(["oom"] if allow_oom else [])}
-    # A side whose counterpart is excused never had its turn.
-    idle = {
-        index
-        for comparison in comparisons
-        if results and any(results[index].status in excused for index in comparison.jobs)
-        for index in comparison.jobs
-    }
-    broken = [
-        result
-        for index, result in enumerate(results)
-        if result.status not in {"ok", *excused}
-        and not (index in idle and result.status in ("planned", "interrupted"))
-    ]
-    undecided = [c for c in comparisons if c.verdict is None and not idle.intersection(c.jobs)]
+    excusable = {"skipped", *(["oom"] if allow_oom else [])}
+    excused = {index for index, result in enumerate(results) if result.status in excusable}
+    for comparison in comparisons if results else ():
+        baseline, candidate = comparison.jobs
+        if baseline in excused or results[candidate].status == "skipped":
+            excused |= {baseline, candidate}
+        else:  # Running out of memory where the baseline did not is a regression.
+            excused.discard(candidate)
+    broken = any(r.status != "ok" and index not in excused for index, r in enumerate(results))
+    undecided = any(c.verdict is None and not excused.issuperset(c.jobs) for c in comparisons)
     if broken or undecided or "fail" in verdicts:
         return Outcome(FAILED)
     if comparisons and not any(comparison.verdict for comparison in comparisons):

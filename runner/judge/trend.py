@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Sequence
+from itertools import combinations
 from statistics import fmean, median
 from typing import Literal
 
 from runner.core.result import CheckResult
 
-_FEWEST = 4
+_FEWEST = 5
 _STRETCHES = 10
 _SIGMAS = 4
 _GIVEN_BACK = 0.25
@@ -34,10 +35,20 @@ def trend(name: str, series: Sequence[float], wanted: Literal["falls", "rises"])
     if gained > margin and lost > max(margin, _GIVEN_BACK * gained):
         detail = f"{wanted} from {first:.4g} to {best:.4g}, then diverges to {final:.4g}"
         return CheckResult(name, "fail", detail)
-    if sign * (first - final) > margin:
+    if sign * (first - final) > (0 if _is_steady([sign * mean for mean in means]) else margin):
         return CheckResult(name, "pass", f"{wanted} from {first:.4g} to {final:.4g}")
     detail = f"goes from {first:.4g} to {final:.4g}, and must {wanted[:-1]} by {margin:.2g} or more"
     return CheckResult(name, "fail", detail if margin else f"does not {wanted[:-1]}")
+
+
+def _is_steady(means: list[float]) -> bool:
+    """Whether nearly every stretch is below those before it: Kendall's test, at three sigmas.
+
+    In a short series, a curve's own bend passes for noise, and only this can see the fall.
+    """
+    steps = [(a > b) - (a < b) for a, b in combinations(means, 2)]
+    deviation = math.sqrt(len(steps) * (2 * len(means) + 5) / 9)
+    return sum(steps) >= min(len(steps), 3 * deviation)
 
 
 def _bends(values: Sequence[float]) -> list[float]:

@@ -22,7 +22,7 @@ class Expectations:
         void = {name: keys for name in job.expect if (keys := self._changed(name, job, draft))}
         kept = {name: value for name, value in job.expect.items() if name not in void}
         notes = [
-            f"expect.{name}={job.expect[name]:g} was dropped: it is for another {keys}"
+            f"expect.{name}={job.expect[name]:g} was dropped: {keys} changed"
             for name, keys in void.items()
         ]
         cases_expect = any(s.key[0] == "expect" for case in draft.pairing.cases for s in case)
@@ -47,6 +47,6 @@ class Expectations:
             except RunnerError:  # Only the overrides make it a whole job.
                 self._works[key] = None
         if (before := self._works[key]) is None:
-            return "configuration"
+            return "the configuration"
         changed = [key for key in before | job.work if before.get(key) != job.work.get(key)]
         return ", ".join([group for group in GROUPS if f"{group}.name" in changed] or changed[:3])

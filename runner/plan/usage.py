@@ -17,6 +17,7 @@ from runner.plan.layer import Key
 from runner.plan.plugins import Plugin
 
 _CACHE = Path("<cache>")
+_SPELT = {"model": "model.path", "runtime": "runtime.python"}
 
 
 def commands(launcher: Plugin, job: Job) -> list[Command]:
@@ -44,7 +45,7 @@ def check_passed_on(
             raise SettingError(
                 key,
                 f"has no effect on workload={job.workload} with launcher={job.launcher}",
-                f"Leave it out, or hand it to the program as ${{{key}}}."
+                f"Leave it out, or hand it to the program as ${{{_SPELT.get(key, key)}}}."
                 if job.launcher == "command"
                 else "Leave it out.",
             )

@@ -47,11 +47,21 @@ def plan(
         for a, b in zip(built[::2], built[1::2], strict=True)
     }
     jobs = [job for pair in unique.values() for job in pair]
-    for job in jobs if metric else ():
-        _check_metric(job, str(metric))
+    for job in jobs:
+        _check_pairs(job)
+        if metric:
+            _check_metric(job, metric)
     whole = planner.plan([*baseline, "--vs", *candidate], jobs, second.run_dir or first.run_dir)
     pairs = tuple((n, n + 1) for n in range(0, len(jobs), 2))
     return replace(whole, pairs=pairs, duplicates=len(built) - len(jobs))
+
+
+def _check_pairs(job: Job) -> None:
+    # A workload's `repeats: 1` is for its plain runs. Typed here, it can only mean pairs.
+    typed = any(word.startswith("measure.repeats=") for word in job.overrides)
+    for key in ("max_repeats", *["repeats"] * typed):
+        if (getattr(job.measure, key) or 3) < 3:
+            raise SettingError(f"measure.{key}", "must be at least 3 in a comparison")
 
 
 def _check_metric(job: Job, metric: str) -> None:

@@ -14,8 +14,7 @@ from runner.results import words
 _SHOWN = 5
 
 
-def show(comparisons: Sequence[Comparison], console: Console) -> None:
-    varied = words.varied([comparison.params for comparison in comparisons])
+def show(comparisons: Sequence[Comparison], varied: list[str], console: Console) -> None:
     shared = [note for note in comparisons[0].notes if all(note in c.notes for c in comparisons)]
     for comparison in comparisons:
         console.print(Text(f"\n{words.comparison_name(comparison, varied)}", "bold"))

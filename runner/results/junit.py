@@ -55,7 +55,7 @@ def _add_comparison(suite: Element, comparison: Comparison) -> None:
     lines += [f"{cause.op}: {cause.added_ms:+.3f} ms" for cause in comparison.causes[:5]]
     if comparison.verdict != "pass":
         tag = "failure" if comparison.verdict else "skipped"  # A failed side has its own error.
-        SubElement(case, tag, type=str(comparison.verdict), message=words.text(comparison.summary))
+        SubElement(case, tag, message=words.text(comparison.summary))
     SubElement(case, "system-out").text = words.text("\n".join(lines))
 
 

@@ -52,7 +52,7 @@ def show(run: Run, console: Console) -> None:
     if remarks:
         console.print(Padding(grid, (1, 0, 0, 0), expand=False))
     if run.comparisons:
-        comparison_text.show(run.comparisons, console)
+        comparison_text.show(run.comparisons, varied, console)
     states = [c.verdict or "not compared" for c in run.comparisons] or map(words.state, results)
     ending = f"; {run.exit_reason}" if run.exit_reason else ""
     place = f" Saved in {run.directory}" if run.directory else ""

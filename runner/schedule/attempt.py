@@ -33,7 +33,7 @@ def command_of(job: Job, folder: Path) -> Command:
 def on_hardware(job: Job, command: Command) -> Command:
     """The command with the variables of its runtime, its devices and its SKU."""
     env = {
-        **(runtimes.environment(job) if job.python in command.argv else {}),
+        **(runtimes.environment(job) if any(job.python in word for word in command.argv) else {}),
         **job.hardware.env,
         **devices.environment(job.devices),
         **command.env,

@@ -48,14 +48,15 @@ class _Comparer:
         for side in random.SystemRandom().sample(range(2), 2):
             attempt = self._session.attempt(self._indices[side], pair=self._number)
             self._attempts[side].append(attempt)
-            if attempt.status != "ok":
+            if attempt.status not in ("ok", "oom"):  # Whether both are too big is worth knowing.
                 return
 
     def profile(self) -> None:
         """Profiles both sides, taking turns again, since drift would pass for a slower operator."""
-        if not all("profile" in job.launcher_options for job in self._jobs):
-            return
         session, store = self._session, self._session.store
+        if not all("profile" in job.launcher_options for job in self._jobs):
+            session.progress.say("no profile: only launcher=ort_session can say why")
+            return
         session.progress.say("profiling both sides")
         jobs = [
             replace(
@@ -83,7 +84,7 @@ class _Comparer:
         return all(command_of(job, Path(FOLDER)).budget and not job.steps for job in self._jobs)
 
     def _fit_together(self) -> bool:
-        return not any(_CROWDED in a.notes for attempts in self._attempts for a in attempts)
+        return not any(attempt.crowded for attempts in self._attempts for attempt in attempts)
 
     def _run_together(self) -> None:
         session, store = self._session, self._session.store
@@ -102,8 +103,6 @@ class _Comparer:
                 session.progress.finished(self._jobs[side], attempt)
 
 
-_CROWDED = "whole runs alternated, since the two sides did not run side by side"
-
-
 def _set_aside(attempt: Attempt) -> Attempt:
-    return replace(attempt, status="interrupted", notes=(_CROWDED,))
+    note = "whole runs alternated, since the two sides did not run side by side"
+    return replace(attempt, status="interrupted", crowded=True, notes=(note,))

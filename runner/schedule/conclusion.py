@@ -8,7 +8,7 @@ from runner.core.errors import RunnerError
 from runner.core.result import Comparison, Result
 from runner.judge.comparisons import Match, Side
 from runner.judge.jobs import judge
-from runner.judge.status import outcome
+from runner.judge.status import FAILED, INCONCLUSIVE, outcome
 from runner.results import words
 from runner.results.run import Run
 from runner.results.store import Store
@@ -54,14 +54,16 @@ def compare_stored(
         for name, store, sides in zip(("baseline", "candidate"), stores, (old, new), strict=True)
         for result in _results(store, sides)
     ]
-    alone = len(results) - len({index for c in comparisons for index in c.jobs})
-    # What the runs made of their own gates is not the question here.
-    status, _ = outcome([], comparisons)
+    # What the runs made of their own gates is not the question here, but a lost point is.
+    status, reason = outcome([], comparisons)
+    if lost := len(old) - len(pairs):
+        status = FAILED if strict else status or INCONCLUSIVE
+        reason = f"the candidate lacks {words.count(lost, 'job')} of the baseline"
     return Run(
         directory=None,
         provenance=stores[1].manifest.provenance,
-        exit_status=1 if strict and alone else status,
-        exit_reason=f"{words.count(alone, 'job')} had no counterpart" if alone else None,
+        exit_status=status,
+        exit_reason=reason,
         jobs=tuple(results),
         comparisons=tuple(comparisons),
     )
@@ -99,6 +101,7 @@ def _circumstances(store: Store, side: Side) -> dict[str, Any]:
     facts = next((attempt.facts for attempt in side.counted), {})
     return {
         **provenance.machine,
+        **{key: value for key, value in side.job.work.items() if key not in side.job.params},
         "git_commit": provenance.git_commit,
         "device": ", ".join(device.name for device in side.job.devices),
         "driver": next((device.driver for device in side.job.devices), None),
@@ -112,4 +115,4 @@ def _differences(before: Mapping[str, Any], after: Mapping[str, Any]) -> Iterato
     for key in changed:
         yield f"{key} differs: {before.get(key) or 'none'}, then {after.get(key) or 'none'}"
     if not changed:
-        yield "nothing recorded about the machine or the software differs"
+        yield "nothing else that was recorded differs"

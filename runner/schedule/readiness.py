@@ -9,7 +9,7 @@ from runner.core.job import Job
 from runner.core.launcher import Need
 from runner.core.settings import PATHS, path_placeholder
 from runner.machine import needs
-from runner.machine.devices import Survey
+from runner.machine.devices import Survey, environment
 from runner.plan import usage
 from runner.plan.plugins import launcher_of
 from runner.schedule.runtimes import Runtimes
@@ -29,12 +29,15 @@ def assess(jobs: Sequence[Job], runtimes: Runtimes | None = None) -> list[Assess
         launcher = launcher_of(job)
         wanted = launcher.needs(job)
         given = survey.allocate(job.hardware, _device_count(job, wanted))
-        planned = repr([wanted, usage.commands(launcher, job)])
+        commands = usage.commands(launcher, job)
+        planned = repr([wanted, commands])
+        unpinned = [name for name in environment(given.devices) if name in commands[-1].env]
         unset = [name for name in PATHS if path_placeholder(name) in planned]
         lacks = [
             *(impossible(job) or given.lacks),
             *(f"paths.{name} is not set: {PATHS[name]}" for name in unset),
             *(gap for need in wanted if "<paths." not in need.name and (gap := unmet(need))),
+            *(f"the workload sets {name}: choose with hardware.device_ids" for name in unpinned),
             *runtimes.lacks(job, wanted),
         ]
         placed = replace(job, devices=given.devices, notes=(*job.notes, *given.notes))

@@ -15,11 +15,12 @@ from runner.machine import telemetry
 from runner.schedule.attempt import attempt_from, command_of
 
 BLOCK_METRICS = ("throughput", "latency_p50")
-"""What a block's median call can stand for."""
+"""Those that a single block has a figure for."""
 
 # At equal cost, many short blocks beat a few long ones: neighbours then share more of the noise.
 _ROUNDS, _FEWEST_ROUNDS = 32, 4
 _BLOCK = Budget(calls=1, seconds=0.005)
+_ALIKE = 1.4
 _ENOUGH = Budget(calls=1, seconds=1.0)
 """Ends a pair of slow models before their last round."""
 # Both sides load at once and share the device, so these would describe neither.
@@ -56,7 +57,10 @@ def side_by_side(
 
 
 def _alternate(handles: dict[int, Handle], jobs: Sequence[Job]) -> list[Blocks] | None:
-    """Each side's call times, block by block. None if a worker ended."""
+    """Each side's call times, block by block. None if a worker ended.
+
+    The first round only shows how long a call takes.
+    """
     if not all(handle.ready() for handle in handles.values()):
         return None
     block, enough, measure = _BLOCK, _ENOUGH, jobs[0].measure
@@ -64,33 +68,46 @@ def _alternate(handles: dict[int, Handle], jobs: Sequence[Job]) -> list[Blocks] 
         enough = Budget(measure.iterations or 1, measure.seconds or 0.0)
         block = Budget(math.ceil(enough.calls / _ROUNDS), enough.seconds / _ROUNDS)
     sides: list[Blocks] = [[], []]
-    for rounds in range(1, _ROUNDS + 1):
+    budgets = [_BLOCK, _BLOCK]
+    for rounds in range(_ROUNDS + 1):
         for side in _shuffled():
             is_alone = jobs[side].replicas == jobs[side].instances == 1
-            times_s = (handles[side].take_turn if is_alone else handles[side].run)(block)
+            times_s = (handles[side].take_turn if is_alone else handles[side].run)(budgets[side])
             if times_s is None:
                 return None
             sides[side].append(times_s)
-        if rounds >= _FEWEST_ROUNDS and _is_spent(sides, enough):
+        if rounds == 0:
+            budgets = equal_blocks([min(blocks[0]) for blocks in sides], block)
+        elif rounds >= _FEWEST_ROUNDS and _is_spent(sides, enough):
             break
     return sides
 
 
+def equal_blocks(call_s: Sequence[float], least: Budget) -> list[Budget]:
+    """Blocks that last about as long on both sides.
+
+    On a crowded machine a short block escapes preemption where a long one can't. Like sides get
+    the very same count, since the first call after a pause is slower than the rest.
+    """
+    slower_s = max(call_s)
+    calls = max(least.calls, round(least.seconds / slower_s))
+    shares = [slower_s / each_s for each_s in call_s]
+    return [Budget(calls if share < _ALIKE else round(calls * share)) for share in shares]
+
+
 def _is_spent(sides: list[Blocks], budget: Budget) -> bool:
-    return all(sum(map(len, blocks)) >= budget.calls for blocks in sides) and any(
-        sum(map(sum, blocks)) >= budget.seconds for blocks in sides
-    )
+    timed = [[time_s for block in blocks[1:] for time_s in block] for blocks in sides]
+    return min(map(len, timed)) >= budget.calls and max(map(sum, timed)) >= budget.seconds
 
 
 def _with_blocks(attempt: Attempt, blocks: Blocks, metric: str) -> Attempt:
-    medians_s = [median(block) for block in blocks]
     if metric == "throughput":
         # The sides may differ in what one call does, as with another batch size.
         mean_s = fmean(time_s for block in blocks for time_s in block)
         samples = attempt.metrics[metric].value * mean_s
-        figures = tuple(samples / median_s for median_s in medians_s)
+        figures = tuple(samples / fmean(block) for block in blocks[1:])
     else:
-        figures = tuple(median_s * 1000 for median_s in medians_s)
+        figures = tuple(median(block) * 1000 for block in blocks[1:])
     metrics = {name: value for name, value in attempt.metrics.items() if name not in _SHARED}
     return replace(attempt, metrics=metrics, series={**attempt.series, BLOCKS: figures})
 

@@ -113,13 +113,36 @@ def test_stored_runs_are_judged_as_unpaired_with_what_differed(cli):
     Path("b/plan.json").write_text(json.dumps(plan))
 
     done = cli("compare", "a", "--vs", "b", "--json")
-    assert (done.status, done.json["exit_reason"]) == (1, "1 job had no counterpart")
+    assert (done.status, done.json["exit_reason"]) == (
+        1,
+        "the candidate lacks 1 job of the baseline",
+    )
     for batch, comparison in enumerate(done.json["comparisons"], 1):
         assert (comparison["params"]["batch_size"], comparison["paired"]) == (batch, False)
         assert comparison["low"] < 0.9 < comparison["high"] < 0.91
         assert "unpaired" in comparison["notes"][0]
         assert comparison["notes"][1].endswith("then another CPU")
-    assert runner.compare(Path("a"), ["b", "tolerance=0.2"]).exit_status == 0
+    assert runner.compare(Path("a"), ["b", "tolerance=0.2"]).exit_status == 3
+    assert runner.compare("b", "a").exit_status == 0
+
+
+@pytest.mark.usefixtures("rates")
+def test_single_stored_runs_tell_only_a_gross_difference():
+    base, near, far = (runner.run(f"workload=rates rate={r}").directory for r in (1000, 900, 500))
+    assert [runner.compare(base, run).exit_status for run in (near, far)] == [3, 1]
+
+
+@pytest.mark.usefixtures("rates")
+def test_figures_in_different_units_are_not_compared():
+    run = runner.compare("workload=rates", "rate=2000 metrics.throughput.unit=tokens")
+    assert (run.exit_status, run.comparisons[0].ratio) == (1, None)
+
+
+@pytest.mark.usefixtures("rates")
+def test_allow_oom_does_not_excuse_a_candidate_where_the_baseline_fits():
+    words = "workload=rates oom_patterns=[broken]"
+    assert runner.compare(words, "rate=0,2000", allow_oom=True).exit_status == 1
+    assert runner.compare(f"{words} rate=0,1000", "batch_size=2", allow_oom=True).exit_status == 0
 
 
 def test_cases_are_selected_once_by_the_baseline(cli, write):
@@ -145,6 +168,8 @@ def test_cases_are_selected_once_by_the_baseline(cli, write):
         ("", "precision=fp32", "differs from the baseline in nothing"),
         ("", "steps=5", "has no effect"),
         ("expect.throughput=1", "threads=7", "no place in a comparison"),
+        ("measure.repeats=2", "threads=7", "at least 3"),
+        ("tolerance=1", "threads=7", "between 0 and 0.99"),
         ("somewhere", "threads=7", "two stored runs"),
     ],
 )

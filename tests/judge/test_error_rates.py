@@ -13,8 +13,9 @@ import numpy as np
 import pytest
 
 from runner import Job, Metric
-from runner.core.measurement import Attempt
+from runner.core.measurement import BLOCKS, Attempt
 from runner.core.settings import Hardware, Measure
+from runner.judge.comparisons import Match, Side
 from runner.judge.intervals import Looks, difference_interval, mean_interval
 from runner.judge.jobs import judge
 from runner.judge.paired import Rule, log_ratio
@@ -157,3 +158,16 @@ def test_the_unpaired_interval_is_welchs():
     expected = ttest_ind(above, below, equal_var=False).confidence_interval(0.9)
     interval = difference_interval(above, below, 0.05)
     assert (interval.low, interval.high) == pytest.approx(tuple(expected))
+
+
+def test_a_rare_slow_call_that_the_median_misses_does_not_pass():
+    def side(throughput):
+        metrics = {"throughput": Metric(throughput, better="higher")}
+        series = {BLOCKS: (100.0,) * 9}
+        return Side(
+            JOB, [Attempt(status="ok", metrics=metrics, series=series, pair=n) for n in range(5)]
+        )
+
+    found = Match(side(100), side(50)).paired()
+    assert (found.ratio, found.verdict) == (1, "inconclusive")
+    assert "0.500" in found.notes[0]

@@ -45,3 +45,10 @@ def test_one_low_last_point_is_not_a_trend():
 def test_a_constant_fails_and_too_few_values_say_nothing():
     assert trend("loss", [5.0] * 50, "falls").verdict == "fail"
     assert trend("loss", [3, 2, 1], "falls").verdict == "inconclusive"
+
+
+@pytest.mark.parametrize(
+    "series", [[10, 3, 2, 1.8, 1.7], [5, 4, 4.2, 3, 3.1, 2, 2.2, 1.5, 1.4, 1.2]]
+)
+def test_a_short_curve_that_plainly_falls_passes(series):
+    assert trend("loss", series, "falls").verdict == "pass"

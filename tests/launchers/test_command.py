@@ -6,6 +6,7 @@ import pytest
 from junitparser import Error, Failure, JUnitXml, Skipped
 
 import runner
+from tests.standins.machine import pretend
 
 
 @pytest.fixture
@@ -136,3 +137,12 @@ def test_junit_has_a_case_for_each_job_with_its_reason_and_figures(program, writ
     assert [type(case.result[0]) for case in (slow, crashed, skipped)] == [Failure, Error, Skipped]
     assert "1 < 1.96" in slow.result[0].message
     assert "<bad> &" in crashed.result[0].message
+
+
+def test_a_workload_cannot_move_itself_off_the_device_that_is_recorded(
+    program, monkeypatch, tmp_path
+):
+    pretend(monkeypatch, tmp_path, "nvidia", "Tesla V100-SXM2-16GB", 16, count=2)
+    program("", "env: {CUDA_VISIBLE_DEVICES: 1}")
+    with pytest.raises(runner.RunnerError, match=r"choose with hardware\.device_ids"):
+        runner.run("workload=mine hardware=v100")

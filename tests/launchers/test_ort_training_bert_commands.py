@@ -166,7 +166,7 @@ def test_each_part_of_each_replica_gets_a_rank(monkeypatch, user, extra):
 def test_hosts_share_the_ranks_and_get_the_skus_environment():
     words = "replicas=4 launcher.hosts=[a,b] launcher.forward_env=[PATH] hardware.env.NCCL_DEBUG=1"
     mpirun, _ = split_mpirun(command(f"{MI100} {words} launcher.mpi_args=[--mca,btl,self]"))
-    assert " --host a:2,b:2 -x PATH -x NCCL_DEBUG " in mpirun
+    assert " --host a:2,b:2 -x PATH -x NCCL_DEBUG=1 " in mpirun
     assert mpirun.endswith(" --mca btl self")
 
 

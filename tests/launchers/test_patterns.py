@@ -19,7 +19,15 @@ def read(log, **source):
 
 @pytest.mark.parametrize(
     ("reduce", "value"),
-    [("mean", 5), ("median", 4), ("min", 2), ("max", 9), ("first", 4), ("last", 2)],
+    [
+        ("mean", 5),
+        ("median", 4),
+        ("min", 2),
+        ("max", 9),
+        ("first", 4),
+        ("last", 2),
+        ("harmonic", 3 / (1 / 4 + 1 / 9 + 1 / 2)),
+    ],
 )
 def test_skip_drops_the_first_values_not_the_smallest(reduce, value):
     log = "".join(f"loss: {n}\n" for n in (100, 4, 9, 2))

@@ -12,7 +12,7 @@ from runner.core.files import write_text
 from runner.core.typed import plain
 
 # Raise this when the builder, the converters or the survey change what they produce.
-_FORMAT = 1
+_FORMAT = 2
 
 
 @dataclass(frozen=True)
