@@ -89,6 +89,7 @@ def ours(models: list[Path], threads: int, seq_len: int) -> Trial:
         with suppress(Verdict):
             api.execute(Manifest(plan, api.provenance()), StopAtVerdict())
         (found,) = api.load(folder).comparisons
+    print(found.summary, file=sys.stderr, flush=True)
     return Trial(found.verdict, found.ratio, time.perf_counter() - started, found.pairs)
 
 

@@ -6,6 +6,7 @@ site-packages too, and a runtime built for one ONNX Runtime release would import
 
 import importlib
 import importlib.util
+import os
 import sys
 from pathlib import Path
 
@@ -25,4 +26,6 @@ if "runner" not in sys.modules:
     _expose_package()
 
 if __name__ == "__main__":
+    # Our workers leave arithmetic to ONNX Runtime. NumPy's idle pool would only spin at start-up.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     sys.exit(importlib.import_module(sys.argv[1]).main(sys.argv[2:]))

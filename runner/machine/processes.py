@@ -6,7 +6,7 @@ Any process may vanish at any moment. One that has gone has no children and uses
 import os
 import resource
 import sys
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 LINUX = sys.platform == "linux"
 _LISTS_CHILDREN = Path(f"/proc/self/task/{os.getpid()}/children").exists()
 _PR_SET_CHILD_SUBREAPER = 36
+_LAST_CORE_FIELD = 36  # Of /proc/PID/stat, counted from after the name.
 
 
 class Resident(NamedTuple):
@@ -60,6 +61,14 @@ def send_signal(pids: Iterable[int], number: int) -> bool:
             os.kill(pid, number)
             received = True
     return received
+
+
+def share_a_core(pids: Sequence[int]) -> None:
+    """Binds each one's main thread to the core on which the first last ran. Linux only."""
+    if LINUX and (fields := _proc(f"{pids[0]}/stat").rpartition(b")")[2].split()):
+        for pid in pids:
+            with suppress(OSError):
+                os.sched_setaffinity(pid, [int(fields[_LAST_CORE_FIELD])])
 
 
 def is_running(pid: int) -> bool:

@@ -11,7 +11,7 @@ from runner.core.job import Job
 from runner.core.launcher import Budget
 from runner.core.measurement import BLOCKS, Attempt
 from runner.execute.supervisor import Handle, Limits, Supervisor
-from runner.machine import telemetry
+from runner.machine import processes, telemetry
 from runner.schedule.attempt import attempt_from, command_of
 
 BLOCK_METRICS = ("throughput", "latency_p50")
@@ -63,6 +63,10 @@ def _alternate(handles: dict[int, Handle], jobs: Sequence[Job]) -> list[Blocks] 
     """
     if not all(handle.ready() for handle in handles.values()):
         return None
+    alone = [job.replicas == job.instances == 1 for job in jobs]
+    if all(alone):
+        # Each would keep to the core that it loaded on, and shared cores differ by 5% or more.
+        processes.share_a_core([pid for side in _shuffled() if (pid := handles[side].pid)])
     block, enough, measure = _BLOCK, _ENOUGH, jobs[0].measure
     if measure.iterations or measure.seconds:
         enough = Budget(measure.iterations or 1, measure.seconds or 0.0)
@@ -71,8 +75,7 @@ def _alternate(handles: dict[int, Handle], jobs: Sequence[Job]) -> list[Blocks] 
     budgets = [_BLOCK, _BLOCK]
     for rounds in range(_ROUNDS + 1):
         for side in _shuffled():
-            is_alone = jobs[side].replicas == jobs[side].instances == 1
-            times_s = (handles[side].take_turn if is_alone else handles[side].run)(budgets[side])
+            times_s = (handles[side].take_turn if alone[side] else handles[side].run)(budgets[side])
             if times_s is None:
                 return None
             sides[side].append(times_s)

@@ -59,3 +59,14 @@ def test_a_process_that_has_gone_has_nothing():
     assert processes.variable(gone.pid, "PATH") is None
     assert not processes.is_running(gone.pid)
     assert not processes.send_signal([gone.pid], 0)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux binds threads to cores")
+def test_two_processes_come_to_share_one_core():
+    with subprocess.Popen(["sleep", "60"]) as first, subprocess.Popen(["sleep", "60"]) as second:
+        processes.share_a_core([first.pid, second.pid])
+        cores = [os.sched_getaffinity(process.pid) for process in (first, second)]
+        first.kill()
+        second.kill()
+    assert cores[0] == cores[1]
+    assert len(cores[0]) == 1
