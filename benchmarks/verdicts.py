@@ -141,10 +141,12 @@ def summary(trials: list[Trial]) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--trials", type=int, default=40)
+    parser.add_argument("--upstream-trials", type=int, help="fewer than ours, to save time")
     parser.add_argument("--hidden", type=int, default=64)
     parser.add_argument("--seq-len", type=int, default=16)
     parser.add_argument("--rows", default="1,2,3,4,5,6,7")
     args = parser.parse_args()
+    args.upstream_trials = args.upstream_trials or args.trials
     with tempfile.TemporaryDirectory() as name:
         for row in (ROWS[int(number) - 1] for number in args.rows.split(",")):
             sides = zip(("baseline", "candidate"), row.layers, strict=True)
@@ -153,7 +155,10 @@ def main() -> None:
                 m.__name__: partial(m, models, row.threads, args.seq_len) for m in (ours, upstream)
             }
             with neighbour(row.busy):
-                found = take_turns(methods, args.trials)
+                found = take_turns(methods, args.upstream_trials)
+                found["ours"] += [
+                    methods["ours"]() for _ in range(args.trials - args.upstream_trials)
+                ]
             for method, trials in found.items():
                 print(f"{row.name}, {method}: {summary(trials)}", flush=True)
 

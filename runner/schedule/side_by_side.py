@@ -18,7 +18,7 @@ BLOCK_METRICS = ("throughput", "latency_p50")
 """Those that a single block has a figure for."""
 
 # At equal cost, many short blocks beat a few long ones: neighbours then share more of the noise.
-_ROUNDS, _FEWEST_ROUNDS = 32, 4
+_ROUNDS, _FEWEST_ROUNDS = 48, 4
 _BLOCK = Budget(calls=1, seconds=0.005)
 _ALIKE = 1.4
 _ENOUGH = Budget(calls=1, seconds=1.0)
@@ -104,13 +104,14 @@ def _is_spent(sides: list[Blocks], budget: Budget) -> bool:
 
 
 def _with_blocks(attempt: Attempt, blocks: Blocks, metric: str) -> Attempt:
+    # A block's first call finds the caches full of the other side. Given more, it is left out.
+    blocks = [block[1:] if len(block) > 2 else block for block in blocks[1:]]
     if metric == "throughput":
         # The sides may differ in what one call does, as with another batch size.
-        mean_s = fmean(time_s for block in blocks for time_s in block)
-        samples = attempt.metrics[metric].value * mean_s
-        figures = tuple(samples / fmean(block) for block in blocks[1:])
+        samples = attempt.metrics[metric].value * attempt.metrics["latency_mean"].value / 1000
+        figures = tuple(samples / fmean(block) for block in blocks)
     else:
-        figures = tuple(median(block) * 1000 for block in blocks[1:])
+        figures = tuple(median(block) * 1000 for block in blocks)
     metrics = {name: value for name, value in attempt.metrics.items() if name not in _SHARED}
     return replace(attempt, metrics=metrics, series={**attempt.series, BLOCKS: figures})
 

@@ -62,6 +62,7 @@ def test_a_process_that_has_gone_has_nothing():
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux binds threads to cores")
+@pytest.mark.parametrize("either_way", ["native"], indirect=True)
 def test_two_processes_come_to_share_one_core():
     with subprocess.Popen(["sleep", "60"]) as first, subprocess.Popen(["sleep", "60"]) as second:
         processes.share_a_core([first.pid, second.pid])
