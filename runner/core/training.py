@@ -32,13 +32,17 @@ class Dimensions:
         return cls(**sizes)
 
 
+UNREAD = Dimensions(0, 0, 0, 0, 0, 0)
+"""Stands for a model's dimensions until its config has been read."""
+
+
 def default_seq_len(size: Dimensions) -> int:
-    return min(128, size.positions)
+    return min(128, size.positions or 128)
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """All that shapes a training step's graphs. Batches are for one replica and one pass."""
+    """How a training step is made. Batches are for one replica and one pass."""
 
     size: Dimensions
     head: Literal["pretrain", "squad"]
@@ -57,6 +61,11 @@ class Recipe:
     embedding_serialization: int = 1
     grad_accumulation: int = 1
     replicas: int = 1
+
+    @property
+    def predicted(self) -> int:
+        """By BERT's rule, 15% of a sample's tokens. Its three special ones never are."""
+        return min(self.max_predictions, self.seq_len - 3, max(1, round(self.seq_len * 0.15)))
 
     @property
     def samples_per_step(self) -> int:

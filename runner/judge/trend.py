@@ -37,8 +37,8 @@ def trend(name: str, series: Sequence[float], wanted: Literal["falls", "rises"])
         return CheckResult(name, "fail", detail)
     if sign * (first - final) > (0 if _is_steady([sign * mean for mean in means]) else margin):
         return CheckResult(name, "pass", f"{wanted} from {first:.4g} to {final:.4g}")
-    detail = f"goes from {first:.4g} to {final:.4g}, and must {wanted[:-1]} by {margin:.2g} or more"
-    return CheckResult(name, "fail", detail if margin else f"does not {wanted[:-1]}")
+    detail = f"goes from {first:.4g} to {final:.4g}, which is no {wanted[:-1]} beyond its noise"
+    return CheckResult(name, "fail", detail)
 
 
 def _is_steady(means: list[float]) -> bool:

@@ -40,4 +40,5 @@ def leave_facts(facts: Mapping[str, object]) -> None:
 
 
 def _complain(message: str) -> None:
-    print("error:", *message.split(), file=sys.stderr)
+    # In one write, or the words of several ranks would interleave.
+    sys.stderr.write(f"error: {' '.join(message.split())}\n")

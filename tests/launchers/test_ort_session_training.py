@@ -117,9 +117,17 @@ def test_steps_that_overflow_are_counted_and_fp16_on_a_cpu_is_labelled():
     adapting, stuck = runner.run([*TOY, *f"{scaling}=true,false".split()])
     skipped = adapting.metrics["skipped_steps"].value
     assert adapting.metrics["loss_scale"].value == 1e9 / 2**skipped
-    assert f"{skipped:g} of 24 steps overflowed, and skipped their update" in adapting.notes
+    assert f"{skipped:g} of 24 steps overflowed: no update, and not timed" in adapting.notes
+    assert adapting.facts["calls"] == 24 - max(skipped, adapting.facts["untimed_steps"])
     assert any("emulated" in note for note in adapting.notes)
     assert (stuck.status, "overflowed in every timed step" in stuck.reason) == ("failed", True)
+
+
+def test_padded_predictions_and_a_loss_at_whatever_step_the_clock_chose_are_noted():
+    words = "seq_len=8 max_predictions=8 measure.iterations=2 checks=[{metric:loss,below:99}]"
+    notes = " ".join(train(words).notes)
+    assert "1 of 8 predictions are real" in notes
+    assert "set steps to judge learning" in notes
 
 
 def test_a_nan_loss_stops_the_job_at_once():

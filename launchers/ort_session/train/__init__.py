@@ -2,14 +2,14 @@
 
 import sys
 from collections.abc import Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 from pathlib import Path
 
 from runner.core.errors import SettingError
 from runner.core.job import Job
 from runner.core.launcher import Command, Need
 from runner.core.measurement import Measurement
-from runner.core.training import Build, Dimensions, Gather, Recipe, Rehearse, Train
+from runner.core.training import UNREAD, Build, Dimensions, Gather, Recipe, Rehearse, Train
 from runner.core.typed import parse
 
 from ..keys import Keys
@@ -19,8 +19,6 @@ from .options import TrainOptions
 from .prepared import Prepared
 
 OPTIONS: type = TrainOptions
-# Until a model's config has been read, nothing is too large for it.
-_UNREAD = Dimensions(*(sys.maxsize for _ in fields(Dimensions)))
 # Where ranks outnumber cores, one that waits for the others must leave them its core.
 _MPI_ENV = {"OMPI_MCA_mpi_yield_when_idle": "1"}
 
@@ -102,5 +100,5 @@ def _recipe(job: Job) -> Recipe:
     model, checkpoint = model_of(job), Prepared.of(job).checkpoint
     if model.inputs:
         raise SettingError("model.inputs", "has no effect on training", "Leave it out.")
-    unprepared = _UNREAD if model.path or model.hub else Dimensions.of(model)
+    unprepared = UNREAD if model.path or model.hub else Dimensions.of(model)
     return _options(job).recipe(job, checkpoint.size if checkpoint else unprepared)

@@ -1,6 +1,7 @@
 """From the training worker's report to a measurement."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ _OF_HEAD = {
     "pretrain": ("mlm_loss", "nsp_loss", "mlm_accuracy", "nsp_accuracy"),
     "squad": ("span_accuracy",),
 }
+_MOSTLY = 0.75
 _BETTER: dict[str, Better] = {"loss": "lower", "accuracy": "higher"}
 
 
@@ -31,12 +33,15 @@ def read_measurement(job: Job, recipe: Recipe, folder: Path) -> Measurement:
     report, prepared = read_report(TrainingReport, folder), Prepared.of(job)
     if prepared.checkpoint is None or prepared.graphs is None:
         raise RunnerError("the job was never prepared, so its model is unknown")
-    metrics = figures.timings(report, recipe.samples_per_step)
-    if all(report.skipped[-len(report.times_s) :]):
+    # A step that overflowed ran no optimiser, and would flatter the rate.
+    timed = zip(report.times_s, report.skipped[len(report.warmup_s) :], strict=True)
+    report = replace(report, times_s=tuple(time_s for time_s, skipped in timed if not skipped))
+    if not report.times_s and any(report.skipped):
         raise RunnerError(
             "the gradients overflowed in every timed step, so none updated the weights. "
             "Lower workload.loss_scale, or set workload.auto_loss_scale=true and run longer."
         )
+    metrics = figures.timings(report, recipe.samples_per_step)
     samples_per_s = metrics["throughput"].value
     metrics |= {
         "token_throughput": Metric(samples_per_s * recipe.seq_len, "tokens/s", "higher"),
@@ -55,7 +60,7 @@ def read_measurement(job: Job, recipe: Recipe, folder: Path) -> Measurement:
     notes = (
         *figures.precision_notes(job, recipe.precision, report, prepared.evidence),
         *prepared.checkpoint.notes,
-        *_training_notes(report),
+        *_training_notes(job, recipe, report),
         *figures.run_notes(job, report, prepared.evidence),
     )
     return Measurement(
@@ -75,9 +80,14 @@ def _facts(report: TrainingReport, checkpoint: Checkpoint, graphs: Graphs) -> di
     }
 
 
-def _training_notes(report: TrainingReport) -> Iterator[str]:
+def _training_notes(job: Job, recipe: Recipe, report: TrainingReport) -> Iterator[str]:
     if skipped := sum(report.skipped):
-        yield f"{skipped} of {len(report.skipped)} steps overflowed, and skipped their update"
+        yield f"{skipped} of {len(report.skipped)} steps overflowed: no update, and not timed"
+    if recipe.predicted < _MOSTLY * recipe.max_predictions:
+        yield f"{recipe.predicted} of {recipe.max_predictions} predictions are real; the rest pad"
+    judged = {*job.expect, *(check.metric for check in job.checks)}
+    if job.steps is None and judged & report.series.keys():
+        yield f"the clock stopped it at step {len(report.skipped)}: set steps to judge learning"
     if not report.warmup_s:
         yield "the cold first step was timed"
     if layers := dict.fromkeys(name.rpartition(".")[0] for name in report.fresh):

@@ -10,6 +10,7 @@ from runner.core.launcher import Budget
 from runner.core.training import (
     DEFAULT_BATCH_SIZE,
     SHORTEST_SEQ_LEN,
+    UNREAD,
     Dimensions,
     GradientSource,
     Recipe,
@@ -53,7 +54,7 @@ class TrainOptions:
         if self.dropout == 1:
             raise SettingError("dropout", "is 1, which drops everything", "Lower it.")
         if self.warmup_ratio and self.warmup_mode == "None":
-            cure = "Set workload.warmup_mode to Constant, Linear, Poly or Cosine."
+            cure = "Set it to 0, or workload.warmup_mode to Constant, Linear, Poly or Cosine."
             raise SettingError("warmup_ratio", "has no effect with warmup_mode=None", cure)
         for key in ("corpus", "embedding_serialization"):
             if self.head == "squad" and getattr(self, key) != getattr(TrainOptions, key):
@@ -104,7 +105,7 @@ class TrainOptions:
         for key in ("seconds", "iterations"):
             if getattr(job.measure, key):
                 problem = f"has no effect, since steps={job.steps} fixes the run's length"
-                raise SettingError(f"measure.{key}", problem, "Keep one of them.")
+                raise SettingError(f"measure.{key}", problem, "Leave it out, and change steps.")
         usual = min(_UNTIMED_STEPS, job.steps // 2)
         untimed = usual if self.untimed_steps is None else self.untimed_steps
         if untimed >= job.steps:
@@ -118,12 +119,12 @@ def _require_fit(recipe: Recipe) -> None:
     if seq_len < SHORTEST_SEQ_LEN:
         problem = f"is {seq_len}, too short for two segments and BERT's three special tokens"
         raise SettingError("seq_len", problem, f"Choose {SHORTEST_SEQ_LEN} or more.")
-    if seq_len > size.positions:
+    if size != UNREAD and seq_len > size.positions:
         problem = f"is {seq_len}, but the model has only {size.positions} positions"
         raise SettingError("seq_len", problem, "Lower it.")
     if recipe.max_predictions > seq_len:
         problem = f"is {recipe.max_predictions}, more than seq_len={seq_len}"
         raise SettingError("max_predictions", problem, "Lower it.")
-    if recipe.embedding_serialization > size.vocab:
+    if size != UNREAD and recipe.embedding_serialization > size.vocab:
         problem = f"is {recipe.embedding_serialization}, but the model has {size.vocab} tokens"
         raise SettingError("workload.embedding_serialization", problem, "Lower it.")

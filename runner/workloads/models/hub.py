@@ -31,6 +31,13 @@ def _hub_errors(what: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        cause = str(error).strip().partition("\n")[0].partition(". ")[0].rstrip(".")
+        cause = (
+            str(error)
+            .strip()
+            .partition("\n")[0]
+            .partition(". ")[0]
+            .rstrip(".")
+            .removesuffix(": None")
+        )
         cure = "Check the name and the network, or give the model's path."
         raise RunnerError(f"can't fetch {what} from the hub: {cause}. {cure}") from error

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -50,7 +51,23 @@ def checkpoint(model: Model, cache: Cache, weights: WeightSource | None = None) 
     hashes = [cache.sha256(file) for file in files]
     sha256 = hashlib.sha256("".join(hashes).encode()).hexdigest() if hashes[1:] else hashes[0]
     folder = cache.folder("weights", sha256, lambda new: _repack(files, new / "weights.npz"))
-    return Checkpoint(size, str(folder / "weights.npz"), sha256)
+    found = Checkpoint(size, str(folder / "weights.npz"), sha256)
+    if holds(found, f"encoder.layer.{size.layers}."):
+        return replace(found, notes=(f"its {CONFIG} leaves the checkpoint's later layers out",))
+    return found
+
+
+def holds(checkpoint: Checkpoint, part: str) -> bool:
+    """Whether the name of some saved weight contains `part`."""
+    if checkpoint.weights is None:
+        return False
+    with np.load(checkpoint.weights) as archive:
+        return any(part in name for name in archive.files)
+
+
+def require_on_disk(path: Path) -> None:
+    if not path.exists():
+        raise RunnerError(f"the model {path} does not exist. For the hub, write hf:OWNER/NAME.")
 
 
 def find(model: Model, patterns: Sequence[str], cache: Cache) -> list[Path]:
@@ -77,8 +94,10 @@ def read_json(file: Path) -> dict[str, Any]:
 
 
 def _dimensions(model: Model, cache: Cache) -> Dimensions:
-    if model.path and not Path(model.path).exists():
-        raise RunnerError(f"the model {model.path} does not exist")
+    if model.path:
+        require_on_disk(Path(model.path))
+        if Path(model.path).suffix in (".safetensors", ".json"):
+            raise RunnerError(f"{model.path} is one file of a model. Give its folder.")
     if not (found := find(model, [CONFIG], cache)):
         raise RunnerError(
             f"{model.path or model.hub} has no {CONFIG}, and an ONNX file alone can't be trained. "
@@ -101,7 +120,7 @@ def _dimensions(model: Model, cache: Cache) -> Dimensions:
 
 
 def _repack(files: Sequence[Path], archive: Path) -> None:
-    """As an archive that NumPy alone can read, one tensor at a time."""
+    """As an archive, from which a worker with NumPy alone can read one tensor at a time."""
     # Not safetensors.numpy, which has no bf16.
     from safetensors import SafetensorError, deserialize
 

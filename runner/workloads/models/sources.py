@@ -29,7 +29,10 @@ def locate(
     if exported:
         return exported, ("an ONNX file runs as it is: no span head was added",) if head else ()
     checkpoint = pretrained.checkpoint(model, cache)
-    return _built(checkpoint, head, cache), checkpoint.notes
+    notes = checkpoint.notes
+    if head and checkpoint.weights and not pretrained.holds(checkpoint, "qa_outputs."):
+        notes += ("not in the checkpoint, so seeded: qa_outputs",)
+    return _built(checkpoint, head, cache), notes
 
 
 def _on_disk(path: Path, file: str | None) -> Path | None:
@@ -40,8 +43,7 @@ def _on_disk(path: Path, file: str | None) -> Path | None:
         if not (files or file) and (path / pretrained.CONFIG).is_file():
             return None
         return path / _choose(sorted(files), file, str(path))
-    if not path.exists():
-        raise RunnerError(f"the model {path} does not exist")
+    pretrained.require_on_disk(path)
     if file:
         raise SettingError("model.file", f"chooses within a folder, but {path} is a file")
     return path

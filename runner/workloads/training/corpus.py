@@ -21,6 +21,8 @@ _CHUNK_CHARS = 1 << 20
 
 
 def tokenise(text: Path, model: Model, vocab: int, cache: Cache) -> Corpus:
+    if text.is_dir():
+        raise SettingError(_KEY, f"is the folder {text}", "Name one text file.")
     names = [_WHOLE, _VOCABULARY, _SETTINGS]
     found = pretrained.find(model, names, cache) if model.path or model.hub else []
     files = {file.name: file for file in found}

@@ -11,7 +11,6 @@ Arrays = dict[str, NDArray[Any]]
 
 _GENERATED_TOKENS = 1 << 18
 _GENERATED_SPECIAL = SpecialTokens(start=1, separator=2, mask=3)
-_PREDICTED_SHARE = 0.15
 _MASKED_SHARE, _REPLACED_SHARE = 0.8, 0.1  # Of those predicted. The rest stay as they are.
 
 
@@ -69,8 +68,7 @@ class Samples:
 
     def _mask(self, ids: NDArray[Any], ordinary: NDArray[Any], rng: np.random.Generator) -> Arrays:
         """Hides tokens in `ids`, in place, and returns what to predict."""
-        slots = self._recipe.max_predictions
-        count = min(slots, len(ordinary), max(1, round(len(ids) * _PREDICTED_SHARE)))
+        slots, count = self._recipe.max_predictions, self._recipe.predicted
         chosen = np.sort(rng.permutation(ordinary)[:count])
         positions, labels = np.zeros((2, slots), np.int64)
         positions[:count], labels[:count] = chosen, ids[chosen]

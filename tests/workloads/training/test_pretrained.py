@@ -58,6 +58,19 @@ def safetensors(header, data):
     return struct.pack("<Q", len(text)) + text + data
 
 
+def test_layers_that_the_config_leaves_out_are_noted(folder, cache, write):
+    tensor = {"dtype": "F32", "shape": [1], "data_offsets": [0, 4]}
+    header = {"bert.encoder.layer.1.output.dense.bias": tensor}
+    write("bert/model.safetensors", safetensors(header, bytes(4)))
+    assert "later layers" in pretrained.checkpoint(folder, cache).notes[0]
+
+
+@pytest.mark.network
+def test_a_span_head_that_the_checkpoint_lacks_is_noted():
+    words = "workload=squad_infer model=hf:google/bert_uncased_L-2_H-128_A-2 measure.iterations=1"
+    assert "not in the checkpoint, so seeded: qa_outputs" in runner.run(words).jobs[0].notes
+
+
 @pytest.mark.network
 def test_pretrained_weights_know_english_and_seeded_ones_do_not(write):
     write("english.txt", ENGLISH)
