@@ -104,10 +104,6 @@ def import_error(python: str, module: str, env: Mapping[str, str] | None = None)
     return None
 
 
-def can_import(python: str, module: str, env: Mapping[str, str] | None = None) -> bool:
-    return import_error(python, module, env) is None
-
-
 def _probe(python: str, module: str, words: str, env: Mapping[str, str] | None) -> list[str]:
     """Imports the module in that interpreter, and evaluates the expression `words` there."""
     try:

@@ -2,11 +2,13 @@
 
 import json
 import os
+import re
 import secrets
 import shutil
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -61,7 +63,17 @@ class Store:
         return self.manifest.plan.jobs
 
     def job_folder(self, index: int) -> Path:
-        return self.directory / f"{index:03d}-{self.jobs[index].id}"
+        number = f"{index:03d}"
+        return self._folders.get(number) or self.directory / f"{number}-{self.jobs[index].id}"
+
+    @cached_property
+    def _folders(self) -> dict[str, Path]:
+        """By position alone, since another release may hash the same job to another id."""
+        return {
+            folder.name.partition("-")[0]: folder
+            for folder in self.directory.iterdir()
+            if re.fullmatch(r"\d+-[0-9a-f]{8}", folder.name)
+        }
 
     def new_attempt(self, index: int) -> Path:
         """An empty folder for the job's next attempt."""

@@ -214,6 +214,7 @@ def test_loading_a_moved_run_needs_none_of_its_code(cli):
     Path(cli("workload=toy", "--json").json["directory"]).rename("kept")
     Path("toy_launcher.py").unlink()
     Path("kept/results.json").unlink()
+    next(Path("kept").glob("000-*")).rename("kept/000-0123abcd")  # As if hashed by another release.
     (job,) = runner.load("kept").jobs
     assert job.metrics["throughput"].value == 100
     assert Path(job.directory).is_dir()

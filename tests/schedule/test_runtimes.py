@@ -81,7 +81,7 @@ def test_a_runtime_is_built_once_and_its_job_can_be_stored():
     job, progress = job_with(packages=(wheel(code="x = 7"),)), Listener()
     first = provide(job, progress=progress)
     assert evaluate(first, "import tool; print(tool.x)") == "7"
-    assert not runtimes.can_import(first.python, "hydra")
+    assert "hydra" in runtimes.import_error(first.python, "hydra")
     assert first.python == planned(job).python
     assert provide(parse(Job, plain(first)), progress=progress) == first
     assert len(progress.said) == 1
@@ -130,7 +130,7 @@ def test_a_runtime_whose_base_python_has_gone_is_rebuilt():
     job = provide(job_with(packages=(wheel(),)))
     Path(job.python).unlink()
     Path(job.python).symlink_to("/uninstalled/python")
-    assert runtimes.can_import(provide(job).python, "tool")
+    assert runtimes.import_error(provide(job).python, "tool") is None
 
 
 def test_the_project_around_the_user_has_no_say(write, monkeypatch):
@@ -138,7 +138,7 @@ def test_the_project_around_the_user_has_no_say(write, monkeypatch):
     write(".python-version", "3.1")
     monkeypatch.setenv("RUNNER_CACHE_DIR", "inside")
     monkeypatch.setenv("UV_OVERRIDE", str(write("overrides.txt", "tool==2")))
-    assert runtimes.can_import(provide(job_with(packages=(wheel(),))).python, "tool")
+    assert runtimes.import_error(provide(job_with(packages=(wheel(),))).python, "tool") is None
 
 
 def test_the_users_own_uv_settings_hold(write, monkeypatch):
@@ -147,7 +147,7 @@ def test_the_users_own_uv_settings_hold(write, monkeypatch):
         "home/uv/uv.toml", f'no-index = true\noffline = true\nfind-links = ["{links}"]'
     )
     monkeypatch.setenv("XDG_CONFIG_HOME", str(settings.parents[1]))
-    assert runtimes.can_import(provide(job_with(packages=("tool==1.0",))).python, "tool")
+    assert runtimes.import_error(provide(job_with(packages=("tool==1.0",))).python, "tool") is None
 
 
 @pytest.mark.parametrize(
