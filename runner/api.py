@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
@@ -20,7 +21,8 @@ from runner.results.store import RESULTS, Manifest, Store, find_run, read_record
 from runner.schedule.compare import compare as run_pairs
 from runner.schedule.conclusion import compare_stored, conclude
 from runner.schedule.rehearsal import rehearse
-from runner.schedule.session import begin
+from runner.schedule.resume import reopen, unfinished
+from runner.schedule.session import Session, begin
 from runner.schedule.sweep import sweep
 
 Words = str | Path | Sequence[str | Path]
@@ -119,21 +121,43 @@ def preview(planned: Plan) -> Run:
 
 
 def execute(manifest: Manifest, progress: Progress | None = None) -> Run:
+    return _see_through(begin(manifest, progress or Progress()))
+
+
+def resume(store: Store, failed: bool = False, progress: Progress | None = None) -> Run:
+    store.claim()
+    try:
+        store.manifest = Store.open(store.directory).manifest  # Only now is nobody changing it.
+        was_concluded = (store.directory / RESULTS).exists()
+        if was_concluded and not failed and (done := load(store.directory)).exit_status < 128:
+            return done
+        if indices := unfinished(store, failed):
+            return _see_through(reopen(store, indices, failed, progress or Progress()))
+        store.publish(done := conclude(store))
+        return done
+    finally:
+        store.release()
+
+
+def _see_through(opening: AbstractContextManager[Session]) -> Run:
+    """Follows a run's strategy to its end, and publishes the results, even after Ctrl-C."""
     store = None
     try:
-        with begin(manifest, progress or Progress()) as session:
+        with opening as session:
             store = session.store
-            (run_pairs if manifest.plan.pairs else sweep)(session)
+            (run_pairs if store.manifest.plan.pairs else sweep)(session)
+        store.publish(finished := conclude(store))
+        return finished
     except KeyboardInterrupt as interruption:
         if store is None:
             raise
         status = getattr(interruption, "exit_status", 130)
-        store.publish(
-            partial := replace(conclude(store), exit_status=status, exit_reason="interrupted")
-        )
+        partial = replace(conclude(store), exit_status=status, exit_reason="interrupted")
+        store.publish(partial)
         raise Interrupted(partial) from None
-    store.publish(finished := conclude(store))
-    return finished
+    finally:
+        if store:
+            store.release()
 
 
 def provenance() -> Provenance:

@@ -30,6 +30,7 @@ COMMANDS = {
         "[key=value ...] --vs key=value ...  |  RUN --vs RUN",
         ("--metric", "--explain", *_MEASURING),
     ),
+    "resume": Usage("finish the last run, or the named one", "[RUN]", ("--failed", "--format", "--json")),
     "list": Usage("show each group's options", "[GROUP ...]"),
     "doctor": Usage(
         "show what this machine has, and what each SKU still needs", "[hardware=NAME]", ("--json",)
@@ -41,6 +42,7 @@ _FORMATS = ["table", "json", "csv", "tsv"]
 _FLAGS: dict[str, tuple[str, dict[str, Any]]] = {
     "--metric": ("what to compare; by default, throughput", {"metavar": "NAME"}),
     "--explain": ("profile both sides, whatever the verdict", _SWITCH),
+    "--failed": ("also run failed and skipped jobs again", _SWITCH),
     "--multirun": ("as in Hydra; lists sweep without it", _SWITCH),
     "--dry-run": ("show each job and its command; start nothing", _SWITCH),
     "--cfg": ("show each job's configuration", {"metavar": "job", "choices": ["job"]}),

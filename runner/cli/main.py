@@ -42,7 +42,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 128 + signal.SIGPIPE
     except OSError as error:
         place = f" ({error.filename})" if error.filename else ""
-        print(f"error: {error.strerror or error}{place}. Finished jobs are saved.", file=sys.stderr)
+        print(f"error: {error.strerror or error}{place}. `runner resume` goes on from here.", file=sys.stderr)
         return FAILED
 
 

@@ -4,6 +4,8 @@ import json
 import shlex
 import sys
 from argparse import Namespace
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +13,7 @@ from runner import api
 from runner.cli.display import display
 from runner.core.errors import RunnerError, suggest
 from runner.core.launcher import FOLDER
+from runner.core.progress import Progress
 from runner.core.result import Plan
 from runner.core.typed import plain
 from runner.results import delimited, words
@@ -39,12 +42,17 @@ def carry_out(plan: Plan, args: Namespace, metric: str | None = None, explain: b
     if args.dry_run:
         return show(api.preview(plan), args.format)
     manifest = Manifest(plan, api.provenance(), args.strict, args.allow_oom, metric, explain)
+    return show(watched(plan, partial(api.execute, manifest)), args.format)
+
+
+def watched(plan: Plan, work: Callable[[Progress], Run]) -> Run:
+    """Does the work with progress on stderr. After Ctrl-C, it returns what had finished."""
     try:
         with display(plan) as progress:
-            run = api.execute(manifest, progress)
+            return work(progress)
     except api.Interrupted as interruption:
-        run = interruption.run
-    return show(run, args.format)
+        print(f"finish it with: runner resume {interruption.run.directory}", file=sys.stderr)
+        return interruption.run
 
 
 def headline(plan: Plan) -> str:

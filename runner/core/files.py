@@ -12,17 +12,22 @@ def cache_dir() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "runner"
 
 
-def write_text(path: Path, text: str) -> None:
+def write_text(path: Path, text: str, durable: bool = False) -> None:
+    """`durable` is for a file that must also outlive a power cut."""
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
-        partial.write_text(text, encoding="utf-8", errors="replace", newline="")
+        with partial.open("w", encoding="utf-8", errors="replace", newline="") as file:
+            file.write(text)
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
 
 
-def write_json(path: Path, data: object, indent: int | None = None) -> None:
-    write_text(path, json.dumps(data, indent=indent, allow_nan=False) + "\n")
+def write_json(path: Path, data: object, indent: int | None = None, durable: bool = False) -> None:
+    write_text(path, json.dumps(data, indent=indent, allow_nan=False) + "\n", durable)
 
 
 def stamp(path: str | Path) -> tuple[int, int]:

@@ -110,6 +110,8 @@ class Job(Settings):
     """The accelerators that it was given."""
     facts: Mapping[str, Any] = field(default_factory=dict)
     """What the launcher's preparation found out."""
+    conditions: Mapping[str, str] = field(default_factory=dict)
+    """What must not change while its run is unfinished: the model's content, the device..."""
 
     @property
     def python(self) -> str:

@@ -37,7 +37,7 @@ def describe() -> dict[str, Any]:
     return {
         "hostname": platform.node(),
         "os": f"{platform.system()} {platform.release()} {platform.machine()}",
-        "cpu": _cpu_model(),
+        "cpu": processor(),
         "cores": os.cpu_count(),
         "usable_cores": usable_cores(),
         "memory_gib": round(memory_bytes / 2**30, 1),
@@ -81,7 +81,7 @@ def _quota(group: Path) -> float | None:
     return int(words[0]) / int(words[1]) if words[0].isdigit() else None
 
 
-def _cpu_model() -> str:
+def processor() -> str:
     for line in _read(_PROC / "cpuinfo").splitlines():
         if line.startswith("model name"):
             return line.partition(":")[2].strip()

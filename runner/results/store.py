@@ -1,23 +1,25 @@
 """A run's folder. docs/results.md describes the layout."""
 
+import fcntl
 import json
 import os
 import re
 import secrets
 import shutil
 import time
+from collections.abc import Collection, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TextIO, TypeVar
 
 import yaml
 
 from runner.core.errors import RunnerError, SettingError
 from runner.core.files import write_json, write_text
 from runner.core.job import Job
-from runner.core.measurement import Attempt
+from runner.core.measurement import Attempt, Status
 from runner.core.result import FORMAT, Plan, Provenance
 from runner.core.typed import parse, plain
 from runner.results import delimited
@@ -41,18 +43,21 @@ class Manifest:
     format: int = FORMAT
 
 
-@dataclass(frozen=True)
+@dataclass
 class Store:
     directory: Path
     manifest: Manifest
+    _claim: TextIO | None = None
 
     @classmethod
     def create(cls, manifest: Manifest) -> "Store":
-        directory = run_folder(manifest.plan)
-        directory.mkdir(parents=True, exist_ok=True)
-        write_json(directory / PLAN, plain(manifest))
-        _point_latest_at(directory, Path(manifest.plan.jobs[0].output_dir).expanduser())
-        return cls(directory, manifest)
+        store = cls(run_folder(manifest.plan), manifest)
+        store.directory.mkdir(parents=True, exist_ok=True)
+        store.claim()
+        # First, so that a kill in between can't leave `latest` at an older run.
+        _point_latest_at(store.directory, Path(manifest.plan.jobs[0].output_dir).expanduser())
+        store.set_jobs(manifest.plan.jobs)
+        return store
 
     @classmethod
     def open(cls, directory: Path) -> "Store":
@@ -61,6 +66,23 @@ class Store:
     @property
     def jobs(self) -> tuple[Job, ...]:
         return self.manifest.plan.jobs
+
+    def claim(self) -> None:
+        """Makes this process the run's only writer, until `release` or its end."""
+        self._claim = (self.directory / ".lock").open("a")
+        try:
+            fcntl.flock(self._claim, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            self.release()
+            raise RunnerError(f"another process is running {self.directory}. Let it end.") from None
+
+    def release(self) -> None:
+        if self._claim:
+            self._claim.close()
+
+    def set_jobs(self, jobs: Sequence[Job]) -> None:
+        self.manifest = replace(self.manifest, plan=replace(self.manifest.plan, jobs=tuple(jobs)))
+        write_json(self.directory / PLAN, plain(self.manifest), durable=True)
 
     def job_folder(self, index: int) -> Path:
         number = f"{index:03d}"
@@ -100,8 +122,18 @@ class Store:
 
     def attempts(self, index: int) -> list[Attempt]:
         """The job's attempts that came to an end, in order."""
-        files = [self.job_folder(index) / str(n) / MEASUREMENT for n in self._numbers(index)]
-        return [read_record(Attempt, file) for file in files if file.exists()]
+        return [attempt for _, attempt in self._ended(index)]
+
+    def forget(self, index: int, statuses: Collection[Status]) -> None:
+        """Turns attempts that ended so into unfinished ones. Their logs stay."""
+        for file, attempt in self._ended(index):
+            if attempt.status in statuses:
+                file.replace(file.with_name(f"superseded-{MEASUREMENT}"))
+
+    def withdraw(self) -> None:
+        """Removes the derived files, which are about to be out of date."""
+        for name in (RESULTS, "results.csv", "junit.xml", "summary.tsv"):
+            (self.directory / name).unlink(missing_ok=True)
 
     def publish(self, run: Run) -> None:
         """Writes the files that are derived from the attempts."""
@@ -110,6 +142,11 @@ class Store:
         if summary := delimited.to_summary(self.jobs, run.jobs):
             write_text(self.directory / "summary.tsv", summary)
         write_json(self.directory / RESULTS, plain(run), indent=1)
+
+    def _ended(self, index: int) -> list[tuple[Path, Attempt]]:
+        files = [self.job_folder(index) / str(n) / MEASUREMENT for n in self._numbers(index)]
+        # After a power cut, a file that had not reached the disk is there, but empty.
+        return [(f, read_record(Attempt, f)) for f in files if f.exists() and f.stat().st_size]
 
     def _numbers(self, index: int) -> list[int]:
         folder = self.job_folder(index)

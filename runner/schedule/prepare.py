@@ -17,6 +17,7 @@ from runner.core.typed import plain
 from runner.execute.supervisor import Limits, Supervisor
 from runner.plan.plugins import launcher_of
 from runner.schedule.attempt import diagnose, on_hardware
+from runner.schedule.conditions import conditions
 from runner.schedule.readiness import Assessment
 from runner.schedule.runtimes import Runtimes
 
@@ -57,12 +58,14 @@ class Preparer:
             reason = "; ".join(assessment.lacks)
             return Prepared(job, Attempt(status="skipped", reason=reason, started=False))
         launcher, done = launcher_of(job), set()
-        job = self._runtimes.provide(job, launcher.needs(job), self._supervisor, self._progress)
+        needs = launcher.needs(job)
+        job = self._runtimes.provide(job, needs, self._supervisor, self._progress)
         while True:
             commands = [on_hardware(job, c) for c in launcher.prepare(job, cache_dir())]
             new = {key: c for c in commands if (key := json.dumps(plain(c))) not in done}
             if not new:
-                return Prepared(job)
+                found = conditions(job, self._runtimes.releases(job, needs))
+                return Prepared(replace(job, conditions=found))
             for key, command in new.items():
                 done.add(key)
                 if key not in self._steps:

@@ -72,6 +72,11 @@ class Runtimes:
             raise RunnerError("; ".join(gaps))
         return ready
 
+    def releases(self, job: Job, needs: Sequence[Need]) -> dict[str, str]:
+        """Those of the job's interpreter, if it uses one."""
+        uses_one = job.runtime != Runtime() or any(n.kind in ("provider", "module") for n in needs)
+        return self._ask(runtimes.releases, job) if uses_one else {}
+
     def _resolved(self, job: Job, needs: Sequence[Need]) -> Job:
         return _placed(_chosen(job, needs, lambda: self._ask(runtimes.providers, job)))
 

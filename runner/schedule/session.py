@@ -1,11 +1,12 @@
 """What every strategy works with: the supervisor, the run's folder and the attempts so far."""
 
+import errno
 import os
 import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from runner.core.job import Job
@@ -20,10 +21,15 @@ from runner.schedule.prepare import Prepared, Preparer
 from runner.schedule.rehearsal import require_difference
 from runner.schedule.runtimes import Runtimes
 
+_DISK_FULL = os.strerror(errno.ENOSPC)
 
+
+@dataclass(frozen=True)
 class Session:
-    def __init__(self, supervisor: Supervisor, store: Store, progress: Progress) -> None:
-        self.supervisor, self.store, self.progress = supervisor, store, progress
+    supervisor: Supervisor
+    preparer: Preparer
+    store: Store
+    progress: Progress
 
     def attempt(self, index: int, pair: int | None = None) -> Attempt:
         """Runs the job once more, and stores what happened."""
@@ -34,6 +40,8 @@ class Session:
         except KeyboardInterrupt:
             self.store.save(folder, Attempt(status="interrupted", reason="the run was interrupted"))
             raise
+        if _DISK_FULL in (attempt.reason or ""):  # No result of the job's, so it stays unfinished.
+            raise OSError(errno.ENOSPC, _DISK_FULL, str(folder))
         self.store.save(folder, attempt)
         self.progress.finished(job, attempt)
         return attempt
@@ -41,24 +49,45 @@ class Session:
     def run(self, job: Job, folder: Path) -> Attempt:
         return run_attempt(self.supervisor, job, folder)
 
+    def record(self, index: int, prepared: Prepared) -> None:
+        """Stores the outcome of a job that was skipped, or whose preparation failed."""
+        if prepared.outcome:
+            folder = self.store.new_attempt(index)
+            if prepared.logs:
+                shutil.copytree(prepared.logs, folder, symlinks=True, dirs_exist_ok=True)
+            self.store.save(folder, prepared.outcome)
+
 
 @contextmanager
 def begin(manifest: Manifest, progress: Progress) -> Iterator[Session]:
     """Checks the machine and prepares every job. Only then does the run get a folder."""
     run_folder(manifest.plan)
+    with equip(manifest.plan.jobs, progress) as (supervisor, preparer, prepared):
+        for a, b in manifest.plan.pairs:  # An unset value may have proved to be the same.
+            if not (prepared[a].outcome or prepared[b].outcome):
+                require_difference(prepared[a].job, prepared[b].job)
+        plan = replace(manifest.plan, jobs=tuple(each.job for each in prepared))
+        session = Session(supervisor, preparer, Store.create(replace(manifest, plan=plan)), progress)
+        for index, each in enumerate(prepared):
+            session.record(index, each)
+        yield session
+
+
+@contextmanager
+def equip(
+    jobs: Sequence[Job], progress: Progress
+) -> Iterator[tuple[Supervisor, Preparer, list[Prepared]]]:
+    """Takes the jobs' devices and prepares the jobs. Raises if none of them can run here."""
     runtimes = Runtimes()
-    assessments = readiness.assess(manifest.plan.jobs, runtimes)
+    assessments = readiness.assess(jobs, runtimes)
     readiness.require_any(assessments)
-    with Supervisor(progress.tick if progress.animated else None, progress.detail) as supervisor:
+    with (
+        tempfile.TemporaryDirectory(prefix="runner-") as scratch,
+        Supervisor(progress.tick if progress.animated else None, progress.detail) as supervisor,
+    ):
         _lock(supervisor, [each.job for each in assessments if not each.lacks], progress)
-        with tempfile.TemporaryDirectory(prefix="runner-") as scratch:
-            preparer = Preparer(supervisor, runtimes, Path(scratch), progress)
-            prepared = [preparer.prepare(each) for each in assessments]
-            for a, b in manifest.plan.pairs:  # An unset value may have proved to be the same.
-                if not (prepared[a].outcome or prepared[b].outcome):
-                    require_difference(prepared[a].job, prepared[b].job)
-            store = _create_store(manifest, prepared)
-        yield Session(supervisor, store, progress)
+        preparer = Preparer(supervisor, runtimes, Path(scratch), progress)
+        yield supervisor, preparer, [preparer.prepare(each) for each in assessments]
 
 
 def _lock(supervisor: Supervisor, jobs: Sequence[Job], progress: Progress) -> None:
@@ -68,15 +97,3 @@ def _lock(supervisor: Supervisor, jobs: Sequence[Job], progress: Progress) -> No
         wait_s=max(job.lock_timeout for job in jobs),
         on_wait=lambda obstacle: progress.say(f"waiting: {obstacle}"),
     )
-
-
-def _create_store(manifest: Manifest, prepared: Sequence[Prepared]) -> Store:
-    plan = replace(manifest.plan, jobs=tuple(each.job for each in prepared))
-    store = Store.create(replace(manifest, plan=plan))
-    for index, each in enumerate(prepared):
-        if each.outcome:
-            folder = store.new_attempt(index)
-            if each.logs:
-                shutil.copytree(each.logs, folder, symlinks=True, dirs_exist_ok=True)
-            store.save(folder, each.outcome)
-    return store

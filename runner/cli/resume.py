@@ -1,0 +1,19 @@
+"""`runner resume [RUN]`."""
+
+import sys
+from argparse import Namespace
+from functools import partial
+
+from runner import api
+from runner.cli import run
+from runner.core.errors import RunnerError
+from runner.results.store import Store, find_run
+
+
+def main(args: Namespace) -> int:
+    if args.words[1:]:
+        raise RunnerError("resume takes one run's folder. Its settings can't be changed.")
+    store = Store.open(find_run(args.words[0] if args.words else "outputs"))
+    print(f"resuming {store.directory}: {run.headline(store.manifest.plan)}", file=sys.stderr)
+    finished = run.watched(store.manifest.plan, partial(api.resume, store, args.failed))
+    return run.show(finished, args.format)
