@@ -10,7 +10,7 @@ from pathlib import Path
 import runner
 from runner.core.errors import RunnerError
 from runner.core.progress import Progress
-from runner.core.result import Plan, Provenance
+from runner.core.result import Candidates, Plan, Provenance
 from runner.core.typed import Tolerance, convert
 from runner.judge.jobs import judge
 from runner.machine import host
@@ -22,6 +22,7 @@ from runner.schedule.compare import compare as run_pairs
 from runner.schedule.conclusion import compare_stored, conclude
 from runner.schedule.rehearsal import rehearse
 from runner.schedule.resume import reopen, unfinished
+from runner.schedule.search import search
 from runner.schedule.session import Session, begin
 from runner.schedule.sweep import sweep
 
@@ -120,8 +121,10 @@ def preview(planned: Plan) -> Run:
     )
 
 
-def execute(manifest: Manifest, progress: Progress | None = None) -> Run:
-    return _see_through(begin(manifest, progress or Progress()))
+def execute(
+    manifest: Manifest, progress: Progress | None = None, candidates: Candidates | None = None
+) -> Run:
+    return _see_through(begin(manifest, progress or Progress(), candidates))
 
 
 def resume(store: Store, failed: bool = False, progress: Progress | None = None) -> Run:
@@ -145,7 +148,10 @@ def _see_through(opening: AbstractContextManager[Session]) -> Run:
     try:
         with opening as session:
             store = session.store
-            (run_pairs if store.manifest.plan.pairs else sweep)(session)
+            if goal := store.manifest.plan.search:
+                search(session, goal, store.candidates())
+            else:
+                (run_pairs if store.manifest.plan.pairs else sweep)(session)
         store.publish(finished := conclude(store))
         return finished
     except KeyboardInterrupt as interruption:

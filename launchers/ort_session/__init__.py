@@ -4,13 +4,14 @@
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal, Protocol
 
 from runner.core.job import Job
 from runner.core.launcher import Command, Need
 from runner.core.measurement import Measurement
+from runner.core.settings import Measure
 from runner.core.typed import convert
 
 from . import infer, train
@@ -39,6 +40,14 @@ class OrtSession(Keys):
 
     def metrics(self, job: Job) -> Sequence[str]:
         return _task(job.options).metrics(job)
+
+    def shorten(self, job: Job) -> Job:
+        """A few calls show whether a job fits. Training's second step is its first full-sized one."""
+        if job.options["task"] == "train":
+            options = {**job.options, "untimed_steps": 1}
+            return replace(job, options=options, steps=2, measure=Measure(repeats=1))
+        options = {**job.options, "max_warmup_seconds": 0.0}
+        return replace(job, options=options, measure=Measure(iterations=2, repeats=1))
 
     def needs(self, job: Job) -> list[Need]:
         return _task(job.options).needs(self, job)

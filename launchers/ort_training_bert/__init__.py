@@ -1,6 +1,7 @@
 """Starts ONNX Runtime's own BERT trainer. See docs/ort-training-bert.md."""
 
 import glob
+import math
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -18,6 +19,7 @@ from .measurement import metric_names, read_measurement
 from .options import TrainOptions, options_of
 
 _BINARY = "onnxruntime_training_bert"
+_FIT_STEPS = 10
 _FAIL_LINE = r"\bFail: .*\S"
 _EXCEPTION_LINE = r"\bwhat\(\): .*\S"
 
@@ -29,6 +31,18 @@ class OrtTrainingBert(Mpi):
 
     def metrics(self, job: Job) -> list[str]:
         return metric_names(options_of(job))
+
+    def shorten(self, job: Job) -> Job:
+        """Ten batches of zeros show whether a job fits, and need no data."""
+        accumulation = job.grad_accumulation or 1
+        without_data = ("train_data_dir", "test_data_dir", "do_eval", "evaluation_period")
+        return replace(
+            job,
+            options={**job.options, "mode": "perf", **dict.fromkeys((*without_data, "checkpoints_dir"))},
+            steps=math.ceil(_FIT_STEPS / accumulation) * accumulation,
+            # In training the data fixes this, usually at 20 for every 128 tokens.
+            max_predictions=job.max_predictions or math.ceil((job.seq_len or 128) * 20 / 128),
+        )
 
     def needs(self, job: Job) -> list[Need]:
         if job.hardware.vendor not in ("nvidia", "amd"):

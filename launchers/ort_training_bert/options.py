@@ -89,7 +89,7 @@ def _check_root_keys(job: Job, options: TrainOptions) -> None:
 
 def _check_steps(job: Job) -> None:
     steps, accumulation = job.steps or 0, job.grad_accumulation or 1
-    if steps <= _UNTIMED_STEPS:
+    if steps <= _UNTIMED_STEPS and not job.only_fits:
         problem = f"is {steps}, but the trainer times only those after the first {_UNTIMED_STEPS}"
         least = (_UNTIMED_STEPS // accumulation + 1) * accumulation
         raise SettingError("steps", problem, f"Choose {least} or more.")

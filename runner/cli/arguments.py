@@ -30,6 +30,16 @@ COMMANDS = {
         "[key=value ...] --vs key=value ...  |  RUN --vs RUN",
         ("--metric", "--explain", *_MEASURING),
     ),
+    "search": Usage(
+        "find the largest batch that fits, or the best within limits",
+        "'key=range(START,STOP)' [key=value ...]",
+        ("--maximize", "--limit", *(flag for flag in _MEASURING if flag != "--allow-oom")),
+    ),
+    "calibrate": Usage(
+        "measure this machine, and write it down as a SKU",
+        "NAME [key=value ...]",
+        ("--maximize", "--limit", "--force", "--json"),
+    ),
     "resume": Usage("finish the last run, or the named one", "[RUN]", ("--failed", "--format", "--json")),
     "list": Usage("show each group's options", "[GROUP ...]"),
     "doctor": Usage(
@@ -42,6 +52,9 @@ _FORMATS = ["table", "json", "csv", "tsv"]
 _FLAGS: dict[str, tuple[str, dict[str, Any]]] = {
     "--metric": ("what to compare; by default, throughput", {"metavar": "NAME"}),
     "--explain": ("profile both sides, whatever the verdict", _SWITCH),
+    "--maximize": ("find the best point, not the largest", {"metavar": "METRIC"}),
+    "--limit": ("the worst that a metric may be", {"metavar": "METRIC=VALUE", "action": "append"}),
+    "--force": ("replace the SKU's file", _SWITCH),
     "--failed": ("also run failed and skipped jobs again", _SWITCH),
     "--multirun": ("as in Hydra; lists sweep without it", _SWITCH),
     "--dry-run": ("show each job and its command; start nothing", _SWITCH),

@@ -31,7 +31,7 @@ def display(plan: Plan) -> Iterator[Progress]:
 
 class _Lines(Progress):
     def __init__(self, plan: Plan) -> None:
-        self._keys = ("side", *(plan.varied or ("workload", "model")))
+        self._keys = ("side", "role", *(plan.varied or ("workload", "model")))
         self._done = self._total = 0
         self._detail = ""
 

@@ -81,6 +81,15 @@ class Settings:
     checks: tuple[Check, ...] = ()
 
 
+@dataclass(frozen=True)
+class SearchStep:
+    """A job's place in a search. A `fit` probe only shows whether the job runs to its end."""
+
+    line: int
+    position: int
+    role: Literal["fit", "probe", "final"]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Job(Settings):
     """Settings, with the workload and launcher that use them and what planning learned."""
@@ -100,6 +109,7 @@ class Job(Settings):
 
     label: str | None = None
     side: Literal["baseline", "candidate"] | None = None
+    step: SearchStep | None = None
     overrides: tuple[str, ...] = ()
     """The words that plan this job again."""
     chosen: Mapping[str, Any] = field(default_factory=dict)
@@ -117,6 +127,11 @@ class Job(Settings):
     def python(self) -> str:
         """The interpreter for the measured code."""
         return self.runtime.python or sys.executable
+
+    @property
+    def only_fits(self) -> bool:
+        """Whether all that matters is that it runs to its end."""
+        return self.step is not None and self.step.role == "fit"
 
     def path(self, name: str) -> str:
         """A site path. A placeholder stands in for an unset one, so that a dry run needs none."""
@@ -155,6 +170,7 @@ class Job(Settings):
         """What identifies this job in a table."""
         named = {
             "side": self.side,
+            "role": self.step.role if self.step else None,
             "hardware": self.hardware.name,
             "model": self.model.name if self.model else None,
             "workload": self.workload,

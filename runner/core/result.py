@@ -13,6 +13,22 @@ Verdict = Literal["pass", "fail", "inconclusive"]
 
 
 @dataclass(frozen=True)
+class Search:
+    """The search along `key` for the largest value that fits, or for the best within limits."""
+
+    key: str
+    maximize: str | None = None
+    limits: Mapping[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """A line of jobs for each answer that a search gives, in ascending order of its key."""
+
+    lines: tuple[tuple[Job, ...], ...]
+
+
+@dataclass(frozen=True)
 class Plan:
     """The jobs that a command line expanded to."""
 
@@ -26,6 +42,8 @@ class Plan:
     """The run's exact folder, if the user named one."""
     pairs: tuple[tuple[int, int], ...] = ()
     """For each comparison, the positions of its baseline and its candidate among the jobs."""
+    search: Search | None = None
+    """If set, `jobs` grows as the search goes on."""
 
 
 @dataclass(frozen=True)

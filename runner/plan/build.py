@@ -18,7 +18,7 @@ from runner.plan.catalog import Catalog
 from runner.plan.interpolate import interpolate
 from runner.plan.layer import COMMAND_LINE, DELETE, Key, Layer, Setting, last, merge, origin_of
 from runner.plan.library import GROUPS
-from runner.plan.plugins import Plugin
+from runner.plan.plugins import Plugin, require_metric
 
 _CHOSEN_LATE = ("model", "launcher", "runtime")  # A workload, a SKU or a case may choose these.
 _SECTIONS = {"hardware": Hardware, "model": Model, "runtime": Runtime, "measure": Measure}
@@ -164,15 +164,8 @@ def _checked_by(plugin: Plugin, job: Job, layer: Layer, interpolated: set[Key], 
     usage.check_passed_on(plugin, job, planned, interpolated, typed)
     if job.threads is None and usage.commands(plugin, replace(job, threads=cores)) != planned:
         job = replace(job, threads=max(1, cores // ranks_per_host(job)))
-    if (metrics := plugin.metrics(job)) is not None:
-        _check_metric_names(job, [*metrics, *SUPERVISOR_METRICS])
-    return job
-
-
-def _check_metric_names(job: Job, known: list[str]) -> None:
     named = {f"expect.{name}": name for name in job.expect}
     named |= {f"checks[{n}].metric": c.metric for n, c in enumerate(job.checks) if c.metric}
     for key, name in named.items():
-        if name not in known:
-            problem = f"names {name}, which workload={job.workload} does not measure"
-            raise SettingError(key, problem, suggest(name, known))
+        require_metric(job, name, key)
+    return job

@@ -13,10 +13,10 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeVar
 
-from runner.core.errors import RunnerError, SettingError
+from runner.core.errors import RunnerError, SettingError, suggest
 from runner.core.job import Job
 from runner.core.launcher import Command, Launcher, Need
-from runner.core.measurement import Measurement
+from runner.core.measurement import SUPERVISOR_METRICS, Measurement
 from runner.core.typed import parse, plain
 from runner.plan.library import bundled
 
@@ -48,6 +48,11 @@ class Plugin:
     def metrics(self, job: Job) -> list[str] | None:
         with self._blame("metrics()"):
             return list(self.launcher.metrics(job)) if hasattr(self.launcher, "metrics") else None
+
+    def shorten(self, job: Job) -> Job:
+        with self._blame("shorten()"):
+            shorten = getattr(self.launcher, "shorten", None)
+            return _expect(Job, shorten(job)) if shorten else job
 
     def needs(self, job: Job) -> list[Need]:
         with self._blame("needs()"):
@@ -83,6 +88,14 @@ class Plugin:
 
 def launcher_of(job: Job) -> Plugin:
     return Plugin(job.launcher_options, job.import_dirs)
+
+
+def require_metric(job: Job, name: str, key: str) -> None:
+    """Refuses a metric's name, given under `key`, if the launcher says that it has no such one."""
+    own = launcher_of(job).metrics(job)
+    if own is not None and name not in (known := [*own, *SUPERVISOR_METRICS]):
+        problem = f"names {name}, which workload={job.workload} does not measure"
+        raise SettingError(key, problem, suggest(name, known))
 
 
 def _expect(kind: type[T], value: object) -> T:

@@ -11,7 +11,7 @@ from runner.plan.drafts import points
 from runner.plan.expand import Planner, identity, limited
 from runner.plan.library import Library
 from runner.plan.overrides import parse_overrides
-from runner.plan.plugins import launcher_of
+from runner.plan.plugins import require_metric
 
 # These shape the comparison, not a side, so they hold for both wherever they were typed.
 _SHARED = ("measure", "tolerance", "output_dir", "suite")
@@ -50,7 +50,7 @@ def plan(
     for job in jobs:
         _check_pairs(job)
         if metric:
-            _check_metric(job, metric)
+            require_metric(job, metric, "--metric")
     whole = planner.plan([*baseline, "--vs", *candidate], jobs, second.run_dir or first.run_dir)
     pairs = tuple((n, n + 1) for n in range(0, len(jobs), 2))
     return replace(whole, pairs=pairs, duplicates=len(built) - len(jobs))
@@ -62,10 +62,3 @@ def _check_pairs(job: Job) -> None:
     for key in ("max_repeats", *["repeats"] * typed):
         if (getattr(job.measure, key) or 3) < 3:
             raise SettingError(f"measure.{key}", "must be at least 3 in a comparison")
-
-
-def _check_metric(job: Job, metric: str) -> None:
-    known = launcher_of(job).metrics(job)
-    if known is not None and metric not in (*known, *SUPERVISOR_METRICS):
-        problem = f"names {metric}, which workload={job.workload} does not measure"
-        raise SettingError("--metric", problem, suggest(metric, [*known, *SUPERVISOR_METRICS]))

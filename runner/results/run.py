@@ -1,6 +1,6 @@
 """A run's results, as the Python API returns them and results.json stores them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +21,8 @@ class Run:
     exit_reason: str | None = None
     jobs: tuple[Result, ...]
     comparisons: tuple[Comparison, ...] = ()
+    best: tuple[Mapping[str, Any], ...] = ()
+    """From a search, each winning job's params."""
 
     def __iter__(self) -> Iterator[Result]:
         return iter(self.jobs)

@@ -20,7 +20,7 @@ from runner.core.errors import RunnerError, SettingError
 from runner.core.files import write_json, write_text
 from runner.core.job import Job
 from runner.core.measurement import Attempt, Status
-from runner.core.result import FORMAT, Plan, Provenance
+from runner.core.result import FORMAT, Candidates, Plan, Provenance
 from runner.core.typed import parse, plain
 from runner.results import delimited
 from runner.results.junit import to_junit
@@ -28,6 +28,7 @@ from runner.results.run import Run
 
 T = TypeVar("T")
 PLAN, RESULTS, MEASUREMENT = "plan.json", "results.json", "measurement.json"
+_CANDIDATES = "candidates.json"
 
 
 @dataclass(frozen=True)
@@ -50,12 +51,14 @@ class Store:
     _claim: TextIO | None = None
 
     @classmethod
-    def create(cls, manifest: Manifest) -> "Store":
+    def create(cls, manifest: Manifest, candidates: Candidates | None = None) -> "Store":
         store = cls(run_folder(manifest.plan), manifest)
         store.directory.mkdir(parents=True, exist_ok=True)
         store.claim()
         # First, so that a kill in between can't leave `latest` at an older run.
         _point_latest_at(store.directory, Path(manifest.plan.jobs[0].output_dir).expanduser())
+        if candidates:
+            write_json(store.directory / _CANDIDATES, plain(candidates), durable=True)
         store.set_jobs(manifest.plan.jobs)
         return store
 
@@ -83,6 +86,9 @@ class Store:
     def set_jobs(self, jobs: Sequence[Job]) -> None:
         self.manifest = replace(self.manifest, plan=replace(self.manifest.plan, jobs=tuple(jobs)))
         write_json(self.directory / PLAN, plain(self.manifest), durable=True)
+
+    def candidates(self) -> Candidates:
+        return read_record(Candidates, self.directory / _CANDIDATES)
 
     def job_folder(self, index: int) -> Path:
         number = f"{index:03d}"
@@ -138,7 +144,8 @@ class Store:
     def publish(self, run: Run) -> None:
         """Writes the files that are derived from the attempts."""
         write_text(self.directory / "results.csv", delimited.to_csv(run))
-        write_text(self.directory / "junit.xml", to_junit(run, self.manifest.allow_oom))
+        allow_oom = self.manifest.allow_oom or self.manifest.plan.search is not None
+        write_text(self.directory / "junit.xml", to_junit(run, allow_oom))
         if summary := delimited.to_summary(self.jobs, run.jobs):
             write_text(self.directory / "summary.tsv", summary)
         write_json(self.directory / RESULTS, plain(run), indent=1)

@@ -53,6 +53,8 @@ def show(run: Run, console: Console) -> None:
         console.print(Padding(grid, (1, 0, 0, 0), expand=False))
     if run.comparisons:
         comparison_text.show(run.comparisons, varied, console)
+    for params in run.best:
+        console.print(Text(f"\nbest: {words.pairs(params, varied)}", "bold green"))
     states = [c.verdict or "not compared" for c in run.comparisons] or map(words.state, results)
     ending = f"; {run.exit_reason}" if run.exit_reason else ""
     place = f" Saved in {run.directory}" if run.directory else ""

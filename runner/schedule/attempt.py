@@ -49,7 +49,7 @@ def attempt_from(
     if failure := diagnose(job, command, folder, ended):
         return replace(attempt, status=failure[0], reason=failure[1])
     try:
-        measured = launcher_of(job).read(job, folder)
+        measured = Measurement() if job.only_fits else launcher_of(job).read(job, folder)
     except RunnerError as error:
         return replace(attempt, status="failed", reason=str(error))
     memory = {"peak_memory": Metric(ended.peak_mib, "MiB", "lower")} if ended.peak_mib else {}

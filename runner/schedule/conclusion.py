@@ -5,9 +5,10 @@ from dataclasses import replace
 from typing import Any
 
 from runner.core.errors import RunnerError
-from runner.core.result import Comparison, Result
+from runner.core.result import Comparison, Result, Search
 from runner.judge.comparisons import Match, Side
 from runner.judge.jobs import judge
+from runner.judge.search import breaches, unmeasured, winners
 from runner.judge.status import FAILED, INCONCLUSIVE, outcome
 from runner.results import words
 from runner.results.run import Run
@@ -25,7 +26,7 @@ def conclude(store: Store) -> Run:
     ]
     results = _results(store, sides)
     status, reason = outcome(results, comparisons, manifest.strict, manifest.allow_oom)
-    return Run(
+    run = Run(
         directory=str(store.directory),
         overrides=manifest.plan.overrides,
         provenance=manifest.provenance,
@@ -34,6 +35,25 @@ def conclude(store: Store) -> Run:
         jobs=tuple(results),
         comparisons=tuple(comparisons),
     )
+    return _searched(run, store, manifest.plan.search) if manifest.plan.search else run
+
+
+def _searched(run: Run, store: Store, search: Search) -> Run:
+    """A job that is too big is no failure of a search. Finding no winner is."""
+    results = [
+        replace(result, notes=(*result.notes, *(breach for breach, _ in breaches(search, result))))
+        for result in run.jobs
+    ]
+    found = winners(search, store.jobs, results)
+    status, reason = outcome(results, (), store.manifest.strict, allow_oom=True)
+    if None in found:
+        status, reason = FAILED, f"no {search.key} won"
+        if len(found) > 1:
+            reason += f" in {found.count(None)} of {len(found)} searches"
+        if absent := [name for result in results for name in unmeasured(search, result)]:
+            reason += f", since {absent[0]} was not measured"
+    best = [{k: v for k, v in won.params.items() if k != "role"} for won in found if won]
+    return replace(run, jobs=tuple(results), best=tuple(best), exit_status=status, exit_reason=reason)
 
 
 def compare_stored(

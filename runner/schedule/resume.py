@@ -22,7 +22,7 @@ def unfinished(store: Store, failed: bool) -> list[int]:
         attempts = store.attempts(index)
         if any(attempt.status != "ok" for attempt in sift(job, attempts)[0]):
             found += [index] if failed else []
-        elif job.side or remaining(job, attempts):  # Only its comparison knows about a side.
+        elif job.side or job.step or remaining(job, attempts):  # Those leave it to their strategy.
             found.append(index)
     return found
 

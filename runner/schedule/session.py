@@ -12,6 +12,7 @@ from pathlib import Path
 from runner.core.job import Job
 from runner.core.measurement import Attempt
 from runner.core.progress import Progress
+from runner.core.result import Candidates
 from runner.execute.supervisor import Supervisor
 from runner.machine import devices
 from runner.results.store import Manifest, Store, run_folder
@@ -59,7 +60,7 @@ class Session:
 
 
 @contextmanager
-def begin(manifest: Manifest, progress: Progress) -> Iterator[Session]:
+def begin(manifest: Manifest, progress: Progress, candidates: Candidates | None = None) -> Iterator[Session]:
     """Checks the machine and prepares every job. Only then does the run get a folder."""
     run_folder(manifest.plan)
     with equip(manifest.plan.jobs, progress) as (supervisor, preparer, prepared):
@@ -67,7 +68,8 @@ def begin(manifest: Manifest, progress: Progress) -> Iterator[Session]:
             if not (prepared[a].outcome or prepared[b].outcome):
                 require_difference(prepared[a].job, prepared[b].job)
         plan = replace(manifest.plan, jobs=tuple(each.job for each in prepared))
-        session = Session(supervisor, preparer, Store.create(replace(manifest, plan=plan)), progress)
+        store = Store.create(replace(manifest, plan=plan), candidates)
+        session = Session(supervisor, preparer, store, progress)
         for index, each in enumerate(prepared):
             session.record(index, each)
         yield session

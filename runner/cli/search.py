@@ -1,0 +1,48 @@
+"""`runner search 'batch_size=range(1,513)'`."""
+
+import sys
+from argparse import Namespace
+from collections.abc import Sequence
+from functools import partial
+
+from runner import api
+from runner.cli import run
+from runner.core.errors import RunnerError
+from runner.core.result import Candidates, Plan
+from runner.core.typed import convert
+from runner.machine import host
+from runner.plan import search
+from runner.results import words
+from runner.results.run import Run
+from runner.results.store import Manifest
+
+_HOST_MEMORY_SHARE = 0.8
+
+
+def main(args: Namespace) -> int:
+    planned, candidates = plan(args.words, args.config_dir, args)
+    if args.dry_run or args.cfg:
+        return run.carry_out(planned, args)
+    return run.show(execute(planned, candidates, args.strict), args.format)
+
+
+def plan(
+    overrides: Sequence[str], config_dirs: Sequence[str], args: Namespace
+) -> tuple[Plan, Candidates]:
+    limits = {}
+    for word in args.limit or ():
+        name, equals, value = word.partition("=")
+        if not equals:
+            raise RunnerError(f"--limit {word} must be METRIC=VALUE, as in latency_p99=20")
+        limits[name] = convert(float, value, f"--limit {name}")
+    memory_gib = round(host.describe()["memory_gib"] * _HOST_MEMORY_SHARE, 1)
+    return search.plan(api.plan(overrides, config_dirs), args.maximize, limits, memory_gib)
+
+
+def execute(planned: Plan, candidates: Candidates, strict: bool = False) -> Run:
+    assert planned.search is not None
+    lines = candidates.lines
+    sizes = f"{words.count(len(lines), 'line')} of up to {max(map(len, lines)):,} values"
+    print(f"searching {planned.search.key}: {sizes}", file=sys.stderr)
+    manifest = Manifest(planned, api.provenance(), strict)
+    return run.watched(planned, partial(api.execute, manifest, candidates=candidates))

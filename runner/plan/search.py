@@ -1,0 +1,61 @@
+"""Plans a search: which key it goes along, its lines of candidates, and each line's first probe."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Literal
+
+from runner.core.errors import RunnerError, SettingError
+from runner.core.job import Job, SearchStep
+from runner.core.result import Candidates, Plan, Search
+from runner.plan.layer import canonical
+from runner.plan.plugins import launcher_of, require_metric
+
+
+def plan(
+    sweep: Plan, maximize: str | None, limits: Mapping[str, float], host_memory_gib: float
+) -> tuple[Plan, Candidates]:
+    """`sweep` has every candidate, validated."""
+    search = Search(_key(sweep), maximize, limits)
+    lines = defaultdict(list)
+    for job in sweep.jobs:
+        if not isinstance(job.chosen.get(search.key), int | float):
+            raise SettingError(search.key, "must sweep over numbers to be searched")
+        # Past the host's memory, the kernel kills whom it likes, and that can't be told from a crash.
+        limit = job.memory_limit_gib or (host_memory_gib if job.hardware.vendor == "cpu" else None)
+        others = {key: value for key, value in job.chosen.items() if key != search.key}
+        candidate = replace(job, memory_limit_gib=limit, notes=(), expectation_dropped=False)
+        lines[json.dumps([job.label, others])].append(candidate)
+    ordered = [sorted(line, key=lambda job: job.chosen[search.key]) for line in lines.values()]
+    for line in ordered:
+        for flag, name in [("--maximize", maximize), *(("--limit", name) for name in limits)]:
+            if name:
+                require_metric(line[0], name, flag)
+    candidates = Candidates(tuple(map(tuple, ordered)))
+    firsts = tuple(job_for(search, candidates, line, 0) for line in range(len(ordered)))
+    return replace(sweep, jobs=firsts, search=search), candidates
+
+
+def job_for(
+    search: Search, candidates: Candidates, line: int, position: int, final: bool = False
+) -> Job:
+    """A candidate as a probe, or as the full run that a winner gets."""
+    job = candidates.lines[line][position]
+    role: Literal["fit", "probe"] = "probe" if search.maximize or search.limits else "fit"
+    if final:
+        return replace(job, step=SearchStep(line, position, "final"))
+    once = replace(job.measure, repeats=1, max_repeats=None)
+    probe = replace(job, step=SearchStep(line, position, role), measure=once, expect={}, checks=())
+    return launcher_of(probe).shorten(probe) if probe.only_fits else probe
+
+
+def _key(sweep: Plan) -> str:
+    ranged = [m[1] for word in sweep.overrides if (m := re.match(r"\+*([\w.]+)=range\(", word))]
+    keys = [".".join(canonical((name,))) for name in ranged] or list(sweep.varied)
+    if "batch_size" in keys:
+        return "batch_size"
+    if len(keys) != 1:
+        raise RunnerError("search needs one key with a range, as in 'batch_size=range(1,513)'")
+    return keys[0]

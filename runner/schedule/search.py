@@ -1,0 +1,102 @@
+"""The searching strategy. It replays stored probes before it runs new ones, so it can resume."""
+
+import math
+from collections.abc import Callable
+from contextlib import suppress
+
+from runner.core.errors import RunnerError
+from runner.core.job import Job
+from runner.core.measurement import Attempt
+from runner.core.result import Candidates, Result, Search
+from runner.judge.jobs import judge
+from runner.judge.repeats import remaining
+from runner.judge.search import is_eligible, is_too_big, unmeasured
+from runner.plan.search import job_for
+from runner.schedule import readiness
+from runner.schedule.prepare import Prepared
+from runner.schedule.session import Session
+
+_MOST_FINALS = 3
+
+
+def search(session: Session, goal: Search, candidates: Candidates) -> None:
+    for line in range(len(candidates.lines)):
+        with suppress(_Stopped):
+            _Line(session, goal, candidates, line).search()
+
+
+def largest(fits: Callable[[int], bool], size: int) -> int:
+    """The last position that fits, or -1. Doubles and then halves, so no probe is far too big."""
+    good, bad, stride = -1, size, 1
+    while good + 1 < bad:
+        position = min(good + stride, size - 1) if bad == size else (good + bad) // 2
+        good, bad = (position, bad) if fits(position) else (good, position)
+        stride *= 2
+    return good
+
+
+class _Stopped(Exception):
+    """A job failed for another reason than its size. Its result says which."""
+
+
+class _Line:
+    def __init__(self, session: Session, goal: Search, candidates: Candidates, line: int) -> None:
+        self._session, self._goal, self._candidates, self._line = session, goal, candidates, line
+        self._probed: dict[int, Result] = {}
+
+    def search(self) -> None:
+        size = len(self._candidates.lines[self._line])
+        top = largest(lambda position: not is_too_big(self._goal, self._probe(position)), size)
+        if self._goal.maximize:
+            ranked = self._climb(self._goal.maximize)
+        else:
+            # A full run may need more than its probe did. Then step back, while the budget lasts.
+            spare = max(1, int(2 * math.log2(size)) + 2 - len(self._probed))
+            steps = (0, max(1, top // 20), max(2, top // 5))
+            ranked = [top - step for step in steps if top - step >= 0][:spare]
+        for position in ranked[:_MOST_FINALS]:
+            if is_eligible(self._goal, self._result(position, final=True)):
+                return
+
+    def _climb(self, metric: str) -> list[int]:
+        """Closes in on the best point from both sides. Returns the eligible ones, best first."""
+        while True:
+            eligible = [p for p, result in self._probed.items() if is_eligible(self._goal, result)]
+            ranked = sorted(eligible, key=lambda p: -self._probed[p].metrics[metric].value)
+            if not ranked:
+                return []
+            best = ranked[0]
+            below = max((p for p in self._probed if p < best), default=best)
+            above = min((p for p in self._probed if p > best), default=best)
+            farther = max(below, above, key=lambda p: abs(p - best))
+            if abs(farther - best) <= 1:
+                return ranked
+            self._probe((best + farther) // 2)
+
+    def _probe(self, position: int) -> Result:
+        self._probed[position] = self._result(position, final=False)
+        return self._probed[position]
+
+    def _result(self, position: int, final: bool) -> Result:
+        session, store = self._session, self._session.store
+        wanted = job_for(self._goal, self._candidates, self._line, position, final)
+        steps = [job.step for job in store.jobs]
+        index = steps.index(wanted.step) if wanted.step in steps else self._add(wanted)
+        job, attempts = store.jobs[index], store.attempts(index)
+        while due := remaining(job, attempts):
+            session.progress.expect(due)
+            attempts.append(session.attempt(index))
+        result = judge(job, attempts)
+        if result.status not in ("ok", "oom") or unmeasured(self._goal, result):
+            raise _Stopped
+        return result
+
+    def _add(self, job: Job) -> int:
+        store = self._session.store
+        try:
+            prepared = self._session.preparer.prepare(readiness.assess([job])[0])
+        except RunnerError as refusal:  # Too late to refuse the run.
+            prepared = Prepared(job, Attempt(status="failed", reason=str(refusal), started=False))
+        store.set_jobs([*store.jobs, prepared.job])
+        self._session.record(len(store.jobs) - 1, prepared)
+        return len(store.jobs) - 1

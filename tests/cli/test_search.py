@@ -1,0 +1,104 @@
+from pathlib import Path
+
+import pytest
+import yaml
+
+import runner
+from tests.standins.machine import pretend
+from tests.standins.vendor_site import vendor_site
+
+
+@pytest.fixture
+def curve(write):
+    """Fits up to `room`. Latency is 2 x batch, and throughput peaks at a batch of 23."""
+    write(
+        "job.sh",
+        """\
+        [ $1 = "$BREAKS" ] && { echo segfault >&2; exit 1; }
+        [ $1 -gt $2 ] && { echo 'CUDA out of memory' >&2; exit 1; }
+        echo >> turns
+        echo "rate $(( 9000 - ($1 - 23) * ($1 - 23) + $(wc -l < turns) % 2 * ${NOISE:-0} )) ms $(( 2 * $1 ))"
+        """,
+    )
+    write(
+        "conf/workload/curve.yaml",
+        r"""
+        launcher: command
+        command: [sh, job.sh, "${batch_size}", "${room}"]
+        room: 76
+        metrics:
+          throughput: {pattern: 'rate (\S+)', better: higher}
+          latency: {pattern: 'ms (\S+)', better: lower}
+        """,
+    )
+    return ["workload=curve", "batch_size=range(1,513)", "--json"]
+
+
+def best(done):
+    return [params["batch_size"] for params in done.json["best"]]
+
+
+@pytest.mark.parametrize(
+    ("words", "expected"),
+    [
+        (["room=76,11,600"], [76, 11, 512]),
+        (["--limit", "latency=81"], [40]),
+        (["--maximize", "throughput"], [23]),
+        (["--maximize", "throughput", "--limit", "latency=30"], [15]),
+    ],
+)
+def test_each_line_gets_its_answer_and_a_full_run(cli, curve, words, expected):
+    done = cli("search", *curve, *words)
+    assert (done.status, best(done)) == (0, expected)
+    assert (done.jobs[-1]["params"]["role"], "throughput" in done.jobs[-1]["metrics"]) == ("final", True)
+
+
+def test_no_winner_and_any_other_failure_exit_1(cli, curve, monkeypatch):
+    nothing = cli("search", *curve, "room=0")
+    assert (nothing.status, nothing.json["exit_reason"]) == (1, "no batch_size won")
+    monkeypatch.setenv("BREAKS", "7")
+    broken = cli("search", *curve)
+    assert (broken.status, best(broken)) == (1, [])
+    assert broken.jobs[-1]["reason"].endswith("segfault")
+    monkeypatch.delenv("BREAKS")
+    assert best(cli("resume", "--failed", "--json")) == [76]
+
+
+def test_real_memory_exhaustion_bounds_a_search(cli, write):
+    hoard = "import sys, time; x = b'x' * int(sys.argv[1]) * 100 * 2**20; time.sleep(0.3)"
+    command = ["python", "-c", hoard, "${batch_size}"]
+    write("conf/workload/hoard.yaml", yaml.safe_dump({"launcher": "command", "command": command}))
+    done = cli("search", "workload=hoard", "batch_size=range(1,9)", "memory_limit_gib=0.35", "--json")
+    assert (done.status, best(done)) == (0, [3])
+
+
+def test_the_vendors_binary_is_probed_in_perf_mode(cli, monkeypatch, tmp_path):
+    pretend(monkeypatch, tmp_path, "amd", "AMD Instinct MI100", 32)
+    vendor_site(tmp_path / "site", monkeypatch, max_batch=76)
+    done = cli("search", "hardware=mi100", "workload=bert_train", "batch_size=range(1,513)", "--json")
+    *probes, winner = (" ".join(job["command"]) for job in done.jobs)
+    assert (done.status, best(done)) == (0, [76])
+    assert len(done.jobs) <= 20
+    assert all("--mode perf" in probe and "--num_train_steps 10 " in probe for probe in probes)
+    assert "--num_train_steps 640 " in winner
+
+
+def test_calibration_covers_its_noise_and_never_overwrites(cli, curve, monkeypatch):
+    monkeypatch.setenv("NOISE", "900")
+    words = ["calibrate", "box", "workload=curve", "batch_size=range(1,24)"]
+    assert cli(*words).status == 0
+    file = Path("conf/hardware/box.yaml")
+    entry = yaml.safe_load(text := file.read_text())["workloads"]["curve"]
+    (case,) = entry["cases"]
+    assert case["batch_size"] == 23
+    assert case["expect"]["throughput"] * (1 - entry["tolerance"]) < 9000
+    assert runner.run("hardware=box workload=curve").exit_status == 0
+    assert (cli(*words).status, file.read_text()) == (2, text)
+    assert cli(*words, "--force").status == 0
+
+
+def test_a_calibrated_cpu_file_runs_as_it_is(cli):
+    words = ["batch_size=range(1,3)", "seq_len=8", "measure.iterations=5", "measure.repeats=3"]
+    assert cli("calibrate", "mine", "hardware=cpu", *words).status == 0
+    (job,) = runner.run("hardware=mine measure.repeats=1").jobs
+    assert (job.status, job.params["batch_size"], job.checks[0].name) == ("ok", 2, "throughput")
