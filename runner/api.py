@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Iterable, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, ExitStack, closing
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
@@ -12,12 +12,14 @@ from runner.core.errors import RunnerError
 from runner.core.progress import Progress
 from runner.core.result import Candidates, Plan, Provenance
 from runner.core.typed import Tolerance, convert
+from runner.execute.limits import explain as describe
 from runner.judge.jobs import judge
 from runner.machine import host
 from runner.plan import expand, versus
 from runner.plan.library import Library
 from runner.results.run import Run
 from runner.results.store import RESULTS, Manifest, Store, find_run, read_record
+from runner.schedule import cluster
 from runner.schedule.compare import compare as run_pairs
 from runner.schedule.conclusion import compare_stored, conclude
 from runner.schedule.rehearsal import rehearse
@@ -89,6 +91,14 @@ class Interrupted(KeyboardInterrupt):
         self.run = run
 
 
+class Halted(OSError):
+    """The machine failed a run that had begun, as a full disk does."""
+
+    def __init__(self, cause: OSError, directory: Path) -> None:
+        cure = f"Put that right, and then: runner resume {shlex.quote(str(directory))}"
+        super().__init__(cause.errno, f"{describe(cause)}. {cure}")
+
+
 def plan(overrides: Words, config_dirs: Iterable[str | Path] = ()) -> Plan:
     return expand.plan(_words(overrides), Library.open(config_dirs), _thread_counts())
 
@@ -124,46 +134,57 @@ def preview(planned: Plan) -> Run:
 def execute(
     manifest: Manifest, progress: Progress | None = None, candidates: Candidates | None = None
 ) -> Run:
-    return _see_through(begin(manifest, progress or Progress(), candidates))
+    progress = progress or Progress()
+    if manifest.plan.on_slurm:
+        return _see_through(cluster.begin(manifest, progress))
+    return _see_through(begin(manifest, progress, candidates))
 
 
-def resume(store: Store, failed: bool = False, progress: Progress | None = None) -> Run:
-    store.claim()
-    try:
-        store.manifest = Store.open(store.directory).manifest  # Only now is nobody changing it.
-        was_concluded = (store.directory / RESULTS).exists()
-        if was_concluded and not failed and (done := load(store.directory)).exit_status < 128:
-            return done
-        if indices := unfinished(store, failed):
-            return _see_through(reopen(store, indices, failed, progress or Progress()))
+def resume(store: Store, failed: bool, progress: Progress) -> Run:
+    """`store` has been taken."""
+    is_concluded = (store.directory / RESULTS).exists()
+    if is_concluded and not failed and (done := load(store.directory)).exit_status < 128:
+        return done
+    if not (indices := unfinished(store, failed)):
         store.publish(done := conclude(store))
         return done
-    finally:
-        store.release()
+    opening = cluster.reopen if store.manifest.plan.on_slurm else reopen
+    return _see_through(opening(store, indices, failed, progress))
 
 
-def _see_through(opening: AbstractContextManager[Session]) -> Run:
+def _see_through(opening: AbstractContextManager[Session | cluster.Cluster]) -> Run:
     """Follows a run's strategy to its end, and publishes the results, even after Ctrl-C."""
-    store = None
-    try:
-        with opening as session:
-            store = session.store
-            if goal := store.manifest.plan.search:
-                search(session, goal, store.candidates())
-            else:
-                (run_pairs if store.manifest.plan.pairs else sweep)(session)
-        store.publish(finished := conclude(store))
-        return finished
-    except KeyboardInterrupt as interruption:
-        if store is None:
-            raise
-        status = getattr(interruption, "exit_status", 130)
-        partial = replace(conclude(store), exit_status=status, exit_reason="interrupted")
-        store.publish(partial)
-        raise Interrupted(partial) from None
-    finally:
-        if store:
-            store.release()
+    with ExitStack() as claim:
+        store = None
+        try:
+            with opening as session:
+                store = claim.enter_context(closing(session.store))
+                _follow(session)
+            store.publish(finished := conclude(store))
+            return finished
+        except KeyboardInterrupt as interruption:
+            if store is None:
+                raise
+            status = getattr(interruption, "exit_status", 130)
+            partial = replace(conclude(store), exit_status=status, exit_reason="interrupted")
+            store.publish(partial)
+            raise Interrupted(partial) from None
+        except OSError as error:
+            if store is None:
+                raise
+            raise Halted(error, store.directory) from error
+
+
+def _follow(session: Session | cluster.Cluster) -> None:
+    plan = session.store.manifest.plan
+    if isinstance(session, cluster.Cluster):
+        session.sweep()
+    elif plan.search:
+        search(session, plan.search, session.store.candidates())
+    elif plan.pairs:
+        run_pairs(session)
+    else:
+        sweep(session)
 
 
 def provenance() -> Provenance:

@@ -42,7 +42,7 @@ class OrtSession(Keys):
         return _task(job.options).metrics(job)
 
     def shorten(self, job: Job) -> Job:
-        """A few calls show whether a job fits. Training's second step is its first full-sized one."""
+        """A few calls show whether a job fits. In training, step 2 is the first full one."""
         if job.options["task"] == "train":
             options = {**job.options, "untimed_steps": 1}
             return replace(job, options=options, steps=2, measure=Measure(repeats=1))

@@ -38,7 +38,11 @@ class OrtTrainingBert(Mpi):
         without_data = ("train_data_dir", "test_data_dir", "do_eval", "evaluation_period")
         return replace(
             job,
-            options={**job.options, "mode": "perf", **dict.fromkeys((*without_data, "checkpoints_dir"))},
+            options={
+                **job.options,
+                "mode": "perf",
+                **dict.fromkeys((*without_data, "checkpoints_dir")),
+            },
             steps=math.ceil(_FIT_STEPS / accumulation) * accumulation,
             # In training the data fixes this, usually at 20 for every 128 tokens.
             max_predictions=job.max_predictions or math.ceil((job.seq_len or 128) * 20 / 128),

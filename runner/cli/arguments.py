@@ -40,7 +40,9 @@ COMMANDS = {
         "NAME [key=value ...]",
         ("--maximize", "--limit", "--force", "--json"),
     ),
-    "resume": Usage("finish the last run, or the named one", "[RUN]", ("--failed", "--format", "--json")),
+    "resume": Usage(
+        "finish the last run, or the named one", "[RUN]", ("--failed", "--format", "--json")
+    ),
     "list": Usage("show each group's options", "[GROUP ...]"),
     "doctor": Usage(
         "show what this machine has, and what each SKU still needs", "[hardware=NAME]", ("--json",)

@@ -52,7 +52,9 @@ def main(args: Namespace) -> int:
     file.parent.mkdir(parents=True, exist_ok=True)
     file.with_suffix(".yml").unlink(missing_ok=True)
     write_text(file, sku_file(hardware, cases, shlex.join(["runner", "calibrate", *args.words])))
-    print(f"wrote {file}; try: runner hardware={name} workload={cases[0].workload}", file=sys.stderr)
+    print(
+        f"wrote {file}; try: runner hardware={name} workload={cases[0].workload}", file=sys.stderr
+    )
     return 0
 
 
@@ -73,7 +75,9 @@ def _cases(done: Run, metric: str) -> Iterator[Case]:
             raise RunnerError(f"{metric} was not measured. Name another metric with --maximize.")
         index = done.jobs.index(won)
         job = store.jobs[index]
-        settings = {k: v for k, v in won.params.items() if k not in ("role", "hardware", "workload")}
+        settings = {
+            k: v for k, v in won.params.items() if k not in ("role", "hardware", "workload")
+        }
         budget = {key: getattr(job.measure, key) for key in ("seconds", "iterations")}
         settings |= {f"measure.{key}": value for key, value in budget.items() if value}
         repeats = [a.metrics[metric].value for a in store.attempts(index) if a.status == "ok"]

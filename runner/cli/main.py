@@ -8,6 +8,7 @@ from importlib import import_module
 
 from runner.cli import arguments
 from runner.core.errors import RunnerError
+from runner.execute.limits import explain
 from runner.judge.status import FAILED, REFUSED
 
 
@@ -41,8 +42,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 128 + signal.SIGPIPE
     except OSError as error:
-        place = f" ({error.filename})" if error.filename else ""
-        print(f"error: {error.strerror or error}{place}. `runner resume` goes on from here.", file=sys.stderr)
+        print(f"error: {explain(error)}", file=sys.stderr)
         return FAILED
 
 

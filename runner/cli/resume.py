@@ -2,6 +2,7 @@
 
 import sys
 from argparse import Namespace
+from contextlib import closing
 from functools import partial
 
 from runner import api
@@ -13,7 +14,8 @@ from runner.results.store import Store, find_run
 def main(args: Namespace) -> int:
     if args.words[1:]:
         raise RunnerError("resume takes one run's folder. Its settings can't be changed.")
-    store = Store.open(find_run(args.words[0] if args.words else "outputs"))
-    print(f"resuming {store.directory}: {run.headline(store.manifest.plan)}", file=sys.stderr)
-    finished = run.watched(store.manifest.plan, partial(api.resume, store, args.failed))
+    with closing(Store.take(find_run(args.words[0] if args.words else "outputs"))) as store:
+        plan = store.manifest.plan
+        print(f"resuming {store.directory}: {run.headline(plan)}", file=sys.stderr)
+        finished = run.watched(plan, partial(api.resume, store, args.failed))
     return run.show(finished, args.format)

@@ -16,6 +16,7 @@ from runner.core.launcher import FOLDER
 from runner.core.progress import Progress
 from runner.core.result import Plan
 from runner.core.typed import plain
+from runner.machine import slurm
 from runner.results import delimited, words
 from runner.results.run import Run
 from runner.results.store import Manifest, Store, to_yaml
@@ -51,7 +52,10 @@ def watched(plan: Plan, work: Callable[[Progress], Run]) -> Run:
         with display(plan) as progress:
             return work(progress)
     except api.Interrupted as interruption:
-        print(f"finish it with: runner resume {interruption.run.directory}", file=sys.stderr)
+        print(
+            f"finish it with: runner resume {shlex.quote(str(interruption.run.directory))}",
+            file=sys.stderr,
+        )
         return interruption.run
 
 
@@ -88,6 +92,7 @@ def _show_commands(plan: Plan) -> None:
         job, command = each.job, each.command
         name = f"{job.label} " if job.label else ""
         remarks = [f"{index}: {name}{words.pairs(job.params, job.params)}", *job.notes]
+        remarks += [f"on Slurm: {words.text(slurm.request(job))}"] if plan.on_slurm else []
         remarks += [f"will be skipped: {gap}" for gap in each.lacks]
         remarks += [f"expect.{name}={value:g}" for name, value in job.expect.items()]
         remarks += [f"in {command.cwd}"] if command.cwd not in (None, job.workdir) else []

@@ -37,7 +37,8 @@ PASSED_ON = (
 
 # Where a job runs, how it is measured and what is demanded of it. All other keys are its work.
 _NOT_WORK = re.compile(
-    r"(paths|runtime|output_dir|hardware\.(verify|runtime|device_ids|env\.\w+_VISIBLE_DEVICES)"
+    r"(paths|runtime|output_dir|hardware\.(verify|runtime|device_ids|spread|slurm)"
+    r"|hardware\.env\.\w+_VISIBLE_DEVICES"
     r"|measure|seed|timeout|lock_timeout|memory_limit_gib|retries|oom_patterns"
     r"|expect|tolerance|checks)(\.|$)"
 )
@@ -122,6 +123,8 @@ class Job(Settings):
     """What the launcher's preparation found out."""
     conditions: Mapping[str, str] = field(default_factory=dict)
     """What must not change while its run is unfinished: the model's content, the device..."""
+    machine: Mapping[str, Any] | None = None
+    """The compute node that ran it, on a cluster."""
 
     @property
     def python(self) -> str:

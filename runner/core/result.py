@@ -44,6 +44,7 @@ class Plan:
     """For each comparison, the positions of its baseline and its candidate among the jobs."""
     search: Search | None = None
     """If set, `jobs` grows as the search goes on."""
+    on_slurm: bool = False
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,7 @@ class Result:
     repeats: int = 0
     wall_s: float = 0.0
     devices: tuple[Device, ...] = ()
+    machine: Mapping[str, Any] | None = None
     facts: Mapping[str, Any] = field(default_factory=dict)
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from runner.core.errors import SettingError
 from runner.core.typed import Bounds, Count, Index, Positive
@@ -66,6 +66,34 @@ def _check_requirement(word: str, key: str) -> None:
 
 
 @dataclass(frozen=True)
+class Slurm:
+    """What a job asks of a cluster, under the names of Hydra's submitit launcher."""
+
+    name: str = "runner"
+    partition: str | None = None
+    account: str | None = None
+    qos: str | None = None
+    comment: str | None = None
+    constraint: str | None = None
+    exclude: str | None = None
+    timeout_min: Count | None = None
+    nodes: Count = 1
+    tasks_per_node: Count | None = None
+    gres: str | None = None
+    gpus_per_node: Index | None = None
+    gpus_per_task: Index | None = None
+    cpus_per_task: Count | None = None
+    cpus_per_gpu: Count | None = None
+    mem_gb: Positive | None = None
+    mem_per_gpu: str | None = None
+    mem_per_cpu: str | None = None
+    exclusive: bool = True
+    array_parallelism: Count = 256
+    setup: tuple[str, ...] = ()
+    additional_parameters: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Hardware:
     """A SKU."""
 
@@ -81,6 +109,12 @@ class Hardware:
     runtime: Runtime | None = None
     """For our own worker, when the current interpreter lacks the provider."""
     verify: bool = True
+    spread: bool = False
+    slurm: Slurm | None = None
+
+    def __post_init__(self) -> None:
+        if self.spread and self.vendor not in ("nvidia", "amd"):
+            raise SettingError("spread", f"is for GPUs, and {self.name} has none", "Leave it out.")
 
 
 @dataclass(frozen=True)

@@ -14,13 +14,21 @@ from runner.execute.limits import Exit
 from runner.machine import processes
 
 
+def order_to_run(budget: Budget) -> Message:
+    return {"run": budget.calls, "seconds": budget.seconds}
+
+
 class WorkerLine:
     """A socket that one live worker connects to, and the replies not yet asked for."""
 
-    def __init__(self, path: Path, on_progress: Callable[[str], None] | None) -> None:
+    def __init__(
+        self, path: Path, on_progress: Callable[[str], None] | None, script: list[Message]
+    ) -> None:
+        """`script` has the orders that the worker finds as soon as it connects."""
         self.path = path
         self.replies: deque[Message] = deque()
         self.is_open = True
+        self._script = script
         self._on_progress = on_progress
         self._worker: Channel | None = None
         self._listener = socket.create_server(str(path), family=socket.AF_UNIX)
@@ -43,6 +51,8 @@ class WorkerLine:
                 connection, _ = self._listener.accept()
                 connection.setblocking(False)
                 self._worker = Channel(connection)
+                for order in self._script:
+                    self.send(**order)
             while (message := self._worker.receive()) is not None:
                 if "progress" not in message:
                     self.replies.append(message)
@@ -80,7 +90,7 @@ class Handle:
 
     def run(self, budget: Budget) -> list[float] | None:
         """Has a live worker time its calls, in seconds each. None if it ended first."""
-        self._send(run=budget.calls, seconds=budget.seconds)
+        self._send(**order_to_run(budget))
         reply = self._reply()
         return reply["times_s"] if reply else None
 
@@ -89,7 +99,7 @@ class Handle:
 
         That silences its spinning threads at once, where waiting for them takes some 50 ms.
         """
-        self._send(run=budget.calls, seconds=budget.seconds, frozen=True)
+        self._send(**order_to_run(budget), frozen=True)
         reply = self._reply()
         self._signal(signal.SIGSTOP)
         self._frozen = True

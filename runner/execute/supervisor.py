@@ -20,7 +20,7 @@ from runner.core.channel import CHANNEL_VARIABLE, Channel, Message
 from runner.core.errors import RunnerError
 from runner.core.launcher import Command, entry_point
 from runner.execute import locks
-from runner.execute.handle import Handle, WorkerLine
+from runner.execute.handle import Handle, WorkerLine, order_to_run
 from runner.execute.limits import Exit, Limits, explain
 from runner.execute.staging import stage
 from runner.machine import processes
@@ -109,10 +109,15 @@ class Supervisor:
             self._listen(_LOCK_RETRY_S)
         self._lock_files = wanted
 
-    def start(self, command: Command, folder: Path, limits: Limits) -> Handle:
-        """Starts a job in an empty folder. If it can't start, its handle's `wait` says why."""
+    def start(
+        self, command: Command, folder: Path, limits: Limits, unattended: bool = False
+    ) -> Handle:
+        """Starts a job in an empty folder. If it can't start, its handle's `wait` says why.
+
+        A live worker that is `unattended` is timed once, for its command's budget, and stops.
+        """
         job = next(self._numbers)
-        handle = self._open[job] = Handle(self._wait_until, lambda: self._ask(kill=job))
+        handle = self._open[job] = Handle(self.wait_until, lambda: self._ask(kill=job))
         folder = folder.absolute()
         cwd = Path(command.cwd or folder).absolute()
         env = {**os.environ, "PWD": str(cwd), **command.env}
@@ -120,28 +125,24 @@ class Supervisor:
         env.pop(CHANNEL_VARIABLE, None)
         try:
             stage(command, folder, cwd)
-            if command.budget:
-                handle.line = WorkerLine(self._sockets / str(job), self._on_progress)
+            if budget := command.budget:
+                script: list[Message] = [order_to_run(budget), {"stop": True}] if unattended else []
+                handle.line = WorkerLine(self._sockets / str(job), self._on_progress, script)
                 env[CHANNEL_VARIABLE] = str(handle.line.path)
         except (OSError, ValueError) as error:
             self._close(job, Exit(None, "error", f"could not start: {explain(error)}"))
             return handle
         places = {"cwd": str(cwd), "folder": str(folder)}
         self._ask(start=job, argv=command.argv, env=env, limits=vars(limits), **places)
-        self._wait_until(lambda: handle.pid or handle.exit)
+        self.wait_until(lambda: handle.pid or handle.exit)
         return handle
 
     def run(self, command: Command, folder: Path, limits: Limits) -> Exit:
-        """Runs a job to its end. A live worker is timed once, for its command's budget."""
-        handle = self.start(command, folder, limits)
-        if command.budget:
-            handle.run(command.budget)
-            handle.stop()
-        return handle.wait()
+        return self.start(command, folder, limits, unattended=True).wait()
 
     def _try_lock(self, paths: list[str], holder: str) -> list[str] | None:
         self._ask(lock=paths, holder=holder)
-        self._wait_until(lambda: self._lock_replies)
+        self.wait_until(lambda: self._lock_replies)
         reply = self._lock_replies.pop()
         if "error" in reply:
             cure = "Set RUNNER_LOCK_DIR to a folder that every user of the device can write to."
@@ -152,7 +153,8 @@ class Supervisor:
         with suppress(ConnectionError):  # The next wait finds that the guard has died.
             self._channel.send(**request)
 
-    def _wait_until(self, condition: Callable[[], object]) -> None:
+    def wait_until(self, condition: Callable[[], object]) -> None:
+        """Serves every open job until the condition holds."""
         while not condition():
             self._listen(max(0.0, self._next_tick - time.monotonic()) if self._on_tick else None)
 

@@ -23,6 +23,7 @@ def judge(job: Job, attempts: Sequence[Attempt]) -> Result:
         notes=tuple(dict.fromkeys(notes)),
         expectation_dropped=job.expectation_dropped,
         devices=job.devices,
+        machine=job.machine,
     )
     if not attempts:
         return result

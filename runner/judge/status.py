@@ -22,6 +22,8 @@ def outcome(
 ) -> Outcome:
     statuses = {result.status for result in results}
     verdicts = {each.verdict for each in results} | {each.verdict for each in comparisons}
+    if statuses == {"skipped"}:  # Only a cluster's nodes find this out so late.
+        return Outcome(REFUSED, "no job can run")
     excusable = {"skipped", *(["oom"] if allow_oom else [])}
     excused = {index for index, result in enumerate(results) if result.status in excusable}
     for comparison in comparisons if results else ():
@@ -38,12 +40,11 @@ def outcome(
         return Outcome(FAILED, "nothing was compared")
     if results and "ok" not in statuses:
         return Outcome(FAILED, "no job gave a figure")
-    if strict:
-        objections = {
-            "a job was skipped": "skipped" in statuses,
-            "an expectation was dropped": any(result.expectation_dropped for result in results),
-            "nothing was checked": verdicts == {None},
-        }
-        if found := [why for why, applies in objections.items() if applies]:
-            return Outcome(FAILED, f"--strict: {', and '.join(found)}")
+    objections = {
+        "a job was skipped": "skipped" in statuses,
+        "an expectation was dropped": any(result.expectation_dropped for result in results),
+        "nothing was checked": verdicts == {None},
+    }
+    if strict and (found := [why for why, applies in objections.items() if applies]):
+        return Outcome(FAILED, f"--strict: {', and '.join(found)}")
     return Outcome(INCONCLUSIVE if "inconclusive" in verdicts else PASSED)

@@ -65,14 +65,18 @@ class Survey:
             return tuple(device for device in seen if _fits(device, hardware))
         return seen if ids else tuple(sorted(seen, key=lambda d: not _fits(d, hardware)))
 
-    def allocate(self, hardware: Hardware, count: int) -> Allocation:
-        """The devices for a job that needs `count` of them, or else what it lacks."""
+    def allocate(self, hardware: Hardware, count: int, turn: int = 0) -> Allocation:
+        """The devices for a job that needs `count` of them, or else what it lacks.
+
+        Successive turns are dealt other devices, as far as there are any.
+        """
         if hardware.vendor == "cpu":
             return _processor(hardware)
         if not count:
             return Allocation()
         fitting = self.fitting(hardware)
-        given = fitting[:count]
+        first = turn % max(1, len(fitting) // count) * count
+        given = fitting[first : first + count]
         if not hardware.verify:
             # Pinning a job to too few would stop it from finding those that we could not see.
             given = given if hardware.device_ids or len(given) == count else ()

@@ -29,7 +29,8 @@ module = importlib.import_module(sys.argv[1])
 print("\\n{_ANSWER}", *%s)
 """
 
-_ARITHMETIC = ("onnxruntime", "numpy", "torch", "poptorch")
+_INSTALLED = "[f.name for p in sys.path for f in module.Path(p).glob('*.dist-info')]"
+ARITHMETIC = ("onnxruntime", "numpy", "torch", "poptorch")
 
 
 def interpreter(runtime: Runtime) -> str:
@@ -108,16 +109,14 @@ def import_error(python: str, module: str, env: Mapping[str, str] | None = None)
 
 def releases(python: str, env: Mapping[str, str] | None = None) -> dict[str, str]:
     """The installed versions of the packages that do the arithmetic. None of them is imported."""
+    names = []
     if python == sys.executable:
         names = [found.name for entry in sys.path for found in Path(entry).glob("*.dist-info")]
     else:
-        folders = "map(module.Path, __import__('sys').path)"
-        try:
-            names = _probe(python, "pathlib", f"[f.name for p in {folders} for f in p.glob('*.dist-info')]", env)
-        except RunnerError:
-            names = []
+        with suppress(RunnerError):
+            names = _probe(python, "pathlib", _INSTALLED, env)
     parts = (name.removesuffix(".dist-info").partition("-") for name in reversed(names))
-    return {name: release for name, _, release in parts if name.startswith(_ARITHMETIC)}
+    return {name: release for name, _, release in parts if name.startswith(ARITHMETIC)}
 
 
 def _probe(python: str, module: str, words: str, env: Mapping[str, str] | None) -> list[str]:

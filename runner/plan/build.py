@@ -2,15 +2,13 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import is_dataclass, replace
+from dataclasses import is_dataclass
 from pathlib import Path
 from typing import Any
 
 from runner.core.errors import SettingError, suggest
 from runner.core.job import Job, Settings
 from runner.core.launcher import Launcher
-from runner.core.measurement import SUPERVISOR_METRICS
-from runner.core.ranks import ranks_per_host
 from runner.core.settings import PATHS, Hardware, Measure, Model, Runtime, compile_pattern
 from runner.core.typed import field_types, parse, plain
 from runner.plan import usage
@@ -19,13 +17,14 @@ from runner.plan.interpolate import interpolate
 from runner.plan.layer import COMMAND_LINE, DELETE, Key, Layer, Setting, last, merge, origin_of
 from runner.plan.library import GROUPS
 from runner.plan.plugins import Plugin, require_metric
+from runner.plan.threads import with_default_threads
 
 _CHOSEN_LATE = ("model", "launcher", "runtime")  # A workload, a SKU or a case may choose these.
 _SECTIONS = {"hardware": Hardware, "model": Model, "runtime": Runtime, "measure": Measure}
 
 
-def build(stack: Layer, catalog: Catalog, cores: int) -> Job:
-    """`cores` is the default for `threads`."""
+def build(stack: Layer, catalog: Catalog, cores: int | None) -> Job:
+    """`cores` is the default for `threads`. None leaves that to the node that runs the job."""
     layer = _with_choices(stack, catalog)
     try:
         return _build(layer, catalog, cores)
@@ -63,7 +62,7 @@ def _site_paths() -> list[tuple[str, str]]:
     return [(name, path) for name in PATHS if (path := os.environ.get(f"RUNNER_{name.upper()}"))]
 
 
-def _build(layer: Layer, catalog: Catalog, cores: int) -> Job:
+def _build(layer: Layer, catalog: Catalog, cores: int | None) -> Job:
     tree = merge(layer)
     if (fallback := last(layer, "hardware", "runtime")) and isinstance(fallback.value, str):
         name, own = catalog.get(fallback)
@@ -157,13 +156,15 @@ def _nearest_key(name: str, launcher: Launcher, options: type, own: set[str]) ->
     return cure if cure.startswith("Did") else "`--cfg job` shows every key that this job takes."
 
 
-def _checked_by(plugin: Plugin, job: Job, layer: Layer, interpolated: set[Key], cores: int) -> Job:
+def _checked_by(
+    plugin: Plugin, job: Job, layer: Layer, interpolated: set[Key], cores: int | None
+) -> Job:
     """The job, once its launcher has accepted it, with `threads` set if the launcher has any."""
     typed = [".".join(setting.key) for setting in layer if setting.origin == COMMAND_LINE]
     planned = usage.commands(plugin, job)
     usage.check_passed_on(plugin, job, planned, interpolated, typed)
-    if job.threads is None and usage.commands(plugin, replace(job, threads=cores)) != planned:
-        job = replace(job, threads=max(1, cores // ranks_per_host(job)))
+    if cores:
+        job = with_default_threads(plugin, job, cores, planned)
     named = {f"expect.{name}": name for name in job.expect}
     named |= {f"checks[{n}].metric": c.metric for n, c in enumerate(job.checks) if c.metric}
     for key, name in named.items():

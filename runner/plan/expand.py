@@ -17,26 +17,35 @@ from runner.plan.expectations import Expectations
 from runner.plan.interpolate import resolve_text
 from runner.plan.layer import DELETE, Key
 from runner.plan.library import GROUPS, Library
-from runner.plan.overrides import MAX_JOBS, Axis, parse_overrides, spell, too_many_jobs
+from runner.plan.overrides import (
+    MAX_JOBS,
+    Axis,
+    asks_for_slurm,
+    parse_overrides,
+    spell,
+    too_many_jobs,
+)
 
 
 def plan(words: Sequence[str], library: Library, thread_counts: Sequence[int]) -> Plan:
-    """Expands and validates every job. The last of `thread_counts` is the usable cores."""
+    """Expands and validates every job. The largest of `thread_counts` is the usable cores."""
+    if on_slurm := asks_for_slurm(words):
+        thread_counts = ()  # Each compute node knows its own.
     overrides = parse_overrides(words, library, thread_counts)
     planner = Planner(library, thread_counts)
     drafts = limited(planner.drafter.drafts(overrides.axes))
     unique: dict[str, Job] = {}
     for job in planner.jobs(overrides.axes, drafts):
-        unique.setdefault(identity(job), job)
+        unique.setdefault(identity(job), unspread(job) if on_slurm else job)
     whole = planner.plan(words, list(unique.values()), overrides.run_dir)
-    return replace(whole, duplicates=len(drafts) - len(unique))
+    return replace(whole, duplicates=len(drafts) - len(unique), on_slurm=on_slurm)
 
 
 class Planner:
     def __init__(self, library: Library, thread_counts: Sequence[int]) -> None:
         catalog = Catalog(library)
         self.drafter = Drafter(catalog, thread_counts)
-        self._build = partial(build, catalog=catalog, cores=thread_counts[-1])
+        self._build = partial(build, catalog=catalog, cores=max(thread_counts, default=None))
 
     def jobs(self, axes: list[Axis], drafts: list[Draft]) -> Iterator[Job]:
         _check_deletions(axes, drafts)
@@ -71,6 +80,11 @@ def limited(drafts: Iterator[Draft]) -> list[Draft]:
 def identity(job: Job) -> str:
     """Equal for jobs that need to run only once."""
     return json.dumps(job.config(), sort_keys=True)
+
+
+def unspread(job: Job) -> Job:
+    """For any run but a local sweep, whatever the SKU's file says."""
+    return replace(job, hardware=replace(job.hardware, spread=False))
 
 
 def _check_deletions(axes: list[Axis], drafts: list[Draft]) -> None:

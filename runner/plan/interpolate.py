@@ -14,6 +14,7 @@ from runner.core.launcher import FOLDER
 from runner.core.settings import PATHS, Model, path_placeholder
 from runner.core.typed import Spelled, convert, field_types
 from runner.plan.layer import ROOT_KEYS, Key, canonical, flatten
+from runner.plan.threads import THREADS
 
 _REFERENCE = re.compile(r"(?<!\\)\$\{\s*\.*([\w.]+)\s*[}\[]")
 
@@ -33,7 +34,7 @@ if not OmegaConf.has_resolver("now"):
     OmegaConf.register_new_resolver("now", time.strftime, use_cache=True)
 
 
-def interpolate(tree: dict[str, Any], cores: int) -> set[Key]:
+def interpolate(tree: dict[str, Any], cores: int | None) -> set[Key]:
     """Resolves the tree in place. Returns the keys that reach a launcher by interpolation."""
     leaves = [(key, value) for key, value, _ in flatten((), tree, "") if "${" in str(value)]
     if not leaves:
@@ -72,7 +73,7 @@ def resolve_text(key: str, text: str) -> str:
     return str(tree[key])
 
 
-def _settle(tree: dict[str, Any], name: str, cores: int) -> None:
+def _settle(tree: dict[str, Any], name: str, cores: int | None) -> None:
     """Gives a root key the value that the job will record: `fp16`, though `FP16` was typed."""
     defaults = _WHEN_UNSET | {"threads": cores}
     if name in defaults and "${" not in str(value := tree.get(name)):
@@ -87,6 +88,8 @@ def _scope(tree: dict[str, Any], wanted: set[str]) -> dict[str, Any]:
     scalars = {key: value for key, value in tree.items() if not isinstance(value, dict | list)}
     workload = scalars | tree.get("workload", {})
     scope = {"folder": FOLDER} | workload | tree | {"paths": paths, "workload": workload}
+    if scope.get("threads") is None:
+        scope["threads"] = THREADS
     # The rest stay as names, for suggestions: OmegaConf takes its time over every node.
     return {name: _primitive(value) if name in wanted else None for name, value in scope.items()}
 

@@ -13,21 +13,23 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Glob, Override, Quote, QuotedString, RangeSweep
 from hydra.errors import HydraException
 
-from runner.core.errors import RunnerError, SettingError
-from runner.core.typed import Spelled
+from runner.core.errors import RunnerError, SettingError, suggest
+from runner.core.settings import Slurm
+from runner.core.typed import Spelled, field_types
 from runner.plan.layer import COMMAND_LINE, DELETE, Key, canonical
 from runner.plan.library import GROUPS, Library
 
 MAX_JOBS = 100_000
 
 _RUN_DIR_KEYS = ("hydra.run.dir", "hydra.sweep.dir")
-_ALREADY_SO = re.compile(r"hydra/(launcher|sweeper)=basic|hydra\.mode=(RUN|MULTIRUN)")
+_SLURM, _SLURM_KEYS = "hydra/launcher=submitit_slurm", "hydra.launcher."
+_UNDERSTOOD = re.compile(rf"{_SLURM}|hydra/(launcher|sweeper)=basic|hydra\.mode=(RUN|MULTIRUN)")
 _HYDRA_EQUIVALENTS = {
     "hydra.job.env_set": "Use hardware.env.NAME=value.",
     "hydra.job.chdir": "A command's folder is workload.cwd.",
     "hydra.searchpath": "Use --config-dir.",
     "hydra.sweeper": "Sweep on the command line, or with a suite.",
-    "hydra/launcher": "Choose how a job starts with launcher=NAME.",
+    "hydra/launcher": f"A cluster takes {_SLURM}. Choose how a job starts with launcher=NAME.",
 }
 
 
@@ -58,6 +60,8 @@ def parse_overrides(words: Sequence[str], library: Library, cores: Sequence[int]
                 "batch_size=1,8. `runner --help` lists the commands and keys."
             )
         bare = name.lstrip("+~")
+        if bare.startswith(_SLURM_KEYS):
+            bare = _slurm_key(bare, words)
         if "@" in bare:
             raise SettingError(bare, "moves a group to another package", "Leave out the @ part.")
         if bare in _RUN_DIR_KEYS:
@@ -72,8 +76,32 @@ def parse_overrides(words: Sequence[str], library: Library, cores: Sequence[int]
     return Overrides(list(axes.values()), run_dir)
 
 
+def asks_for_slurm(words: Sequence[str]) -> bool:
+    choices = [word.lstrip("+") for word in words if word.lstrip("+").startswith("hydra/launcher=")]
+    return choices[-1:] == [_SLURM]
+
+
+def require_local(words: Sequence[str], command: str) -> None:
+    if asks_for_slurm(words):
+        cure = f"Run all of it in one allocation: srun --exclusive runner {command} ..."
+        raise SettingError(_SLURM, f"is for sweeps, and `{command}` needs one machine", cure)
+
+
+def _slurm_key(name: str, words: Sequence[str]) -> str:
+    """Our own name for it, under which it wins over the SKU's file."""
+    if not asks_for_slurm(words):
+        raise SettingError(name, "has no effect on a local run", f"Add {_SLURM}.")
+    own = name.removeprefix(_SLURM_KEYS)
+    if own.partition(".")[0] not in (known := field_types(Slurm)):
+        raise SettingError(name, "is not a setting here", suggest(own, known, _SLURM_KEYS))
+    return f"hardware.slurm.{own}"
+
+
 def axis(key: Key, values: Sequence[Any], origin: str, cores: Sequence[int]) -> Axis:
     if key == ("threads",) and "sweep" in values:
+        if not cores:
+            cure = "List the counts, as in threads=1,2,4."
+            raise SettingError("threads=sweep", "can't know a compute node's cores", cure, origin)
         values = [n for value in values for n in (cores if value == "sweep" else [value])]
     if not values:
         raise SettingError(".".join(key), "sweeps over nothing", "Give it a value.", origin)
@@ -158,7 +186,7 @@ def _one_folder(name: str, values: list[Any]) -> str:
 
 
 def _refuse_hydra_key(name: str, text: str) -> None:
-    if not _ALREADY_SO.fullmatch(f"{name}={text}"):
+    if not _UNDERSTOOD.fullmatch(f"{name}={text}"):
         cures = [cure for start, cure in _HYDRA_EQUIVALENTS.items() if name.startswith(start)]
         fallback = f"Of Hydra's own keys, {' and '.join(_RUN_DIR_KEYS)} work."
         raise SettingError(name, "has no effect here", cures[0] if cures else fallback)

@@ -10,7 +10,9 @@ from typing import Literal
 from runner.core.errors import RunnerError, SettingError
 from runner.core.job import Job, SearchStep
 from runner.core.result import Candidates, Plan, Search
+from runner.plan.expand import unspread
 from runner.plan.layer import canonical
+from runner.plan.overrides import require_local
 from runner.plan.plugins import launcher_of, require_metric
 
 
@@ -18,15 +20,18 @@ def plan(
     sweep: Plan, maximize: str | None, limits: Mapping[str, float], host_memory_gib: float
 ) -> tuple[Plan, Candidates]:
     """`sweep` has every candidate, validated."""
+    require_local(sweep.overrides, "search")
     search = Search(_key(sweep), maximize, limits)
     lines = defaultdict(list)
     for job in sweep.jobs:
         if not isinstance(job.chosen.get(search.key), int | float):
             raise SettingError(search.key, "must sweep over numbers to be searched")
-        # Past the host's memory, the kernel kills whom it likes, and that can't be told from a crash.
+        # Past the host's memory the kernel kills whom it likes, which looks like a crash.
         limit = job.memory_limit_gib or (host_memory_gib if job.hardware.vendor == "cpu" else None)
         others = {key: value for key, value in job.chosen.items() if key != search.key}
-        candidate = replace(job, memory_limit_gib=limit, notes=(), expectation_dropped=False)
+        candidate = replace(
+            unspread(job), memory_limit_gib=limit, notes=(), expectation_dropped=False
+        )
         lines[json.dumps([job.label, others])].append(candidate)
     ordered = [sorted(line, key=lambda job: job.chosen[search.key]) for line in lines.values()]
     for line in ordered:

@@ -21,6 +21,7 @@ _TAKE_LISTS = frozenset(
         "oom_patterns",
         "packages",
         "range",
+        "setup",
         "shape",
     }
 )

@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from runner.core.errors import SettingError, suggest
+from runner.core.errors import SettingError
 from runner.core.job import Job
-from runner.core.measurement import SUPERVISOR_METRICS
 from runner.core.result import Plan
 from runner.plan.drafts import points
-from runner.plan.expand import Planner, identity, limited
+from runner.plan.expand import Planner, identity, limited, unspread
 from runner.plan.library import Library
-from runner.plan.overrides import parse_overrides
+from runner.plan.overrides import parse_overrides, require_local
 from runner.plan.plugins import require_metric
 
 # These shape the comparison, not a side, so they hold for both wherever they were typed.
@@ -24,6 +23,7 @@ def plan(
     thread_counts: Sequence[int],
     metric: str | None,
 ) -> Plan:
+    require_local([*baseline, *candidate], "compare")
     first, second = (parse_overrides(w, library, thread_counts) for w in (baseline, candidate))
     if expected := [axis for axis in first.axes + second.axes if axis.key[0] == "expect"]:
         cure = "The baseline is the expectation: set tolerance, and choose a figure with --metric."
@@ -39,7 +39,7 @@ def plan(
         for side in (draft, planner.drafter.changed(draft, point))
     )
     built = [
-        replace(job, expect={}, notes=(), expectation_dropped=False)
+        replace(unspread(job), expect={}, notes=(), expectation_dropped=False)
         for job in planner.jobs(axes + changes, drafts)
     ]
     unique = {

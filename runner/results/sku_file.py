@@ -34,17 +34,27 @@ def sku_file(hardware: Mapping[str, Any], cases: Sequence[Case], command: str) -
     lines += [*_pairs(hardware, ""), "workloads:"]
     for workload in dict.fromkeys(case.workload for case in cases):
         own = [case for case in cases if case.workload == workload]
-        in_cases = [*words.varied([case.settings for case in own]), "precision", "seq_len", "batch_size"]
+        in_cases = [
+            *words.varied([case.settings for case in own]),
+            "precision",
+            "seq_len",
+            "batch_size",
+        ]
         shared = {key: value for key, value in own[0].settings.items() if key not in in_cases}
         noise = max(case.noise for case in own)
         tolerance = min(max(_LEAST_TOLERANCE, math.ceil(noise * 100) / 100), _MOST_TOLERANCE)
         lines += [f"  {workload}:", *_pairs(shared, "    ")]
-        lines += [f"    tolerance: {tolerance:g}  # Covers the noise within that one run.", "    cases:"]
+        lines += [
+            f"    tolerance: {tolerance:g}  # Covers the noise within that one run.",
+            "    cases:",
+        ]
         for case in own:
             row = {key: value for key, value in case.settings.items() if key in in_cases}
             row["expect"] = {case.name: float(f"{case.metric.value:.4g}")}
             spread = " to ".join(words.figure(end(case.repeats)) for end in (min, max))
-            lines.append(f"      # {len(case.repeats)} repeats: {spread} {case.metric.unit}".rstrip())
+            lines.append(
+                f"      # {len(case.repeats)} repeats: {spread} {case.metric.unit}".rstrip()
+            )
             lines.append(f"      - {_flow(row)}")
     return "\n".join(lines) + "\n"
 

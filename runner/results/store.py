@@ -8,7 +8,7 @@ import secrets
 import shutil
 import time
 from collections.abc import Collection, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -28,7 +28,7 @@ from runner.results.run import Run
 
 T = TypeVar("T")
 PLAN, RESULTS, MEASUREMENT = "plan.json", "results.json", "measurement.json"
-_CANDIDATES = "candidates.json"
+_CANDIDATES, _PLACED = "candidates.json", "job.json"
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Store:
     def create(cls, manifest: Manifest, candidates: Candidates | None = None) -> "Store":
         store = cls(run_folder(manifest.plan), manifest)
         store.directory.mkdir(parents=True, exist_ok=True)
-        store.claim()
+        store._claim = _claim(store.directory)
         # First, so that a kill in between can't leave `latest` at an older run.
         _point_latest_at(store.directory, Path(manifest.plan.jobs[0].output_dir).expanduser())
         if candidates:
@@ -63,29 +63,59 @@ class Store:
         return store
 
     @classmethod
-    def open(cls, directory: Path) -> "Store":
-        return cls(directory, read_record(Manifest, directory / PLAN))
+    def open(cls, directory: Path, as_planned: bool = False) -> "Store":
+        """`as_planned` leaves out what a cluster's nodes have made of the jobs."""
+        store = cls(directory, read_record(Manifest, directory / PLAN))
+        if not as_planned:
+            store.reload()
+        return store
+
+    @classmethod
+    def take(cls, directory: Path) -> "Store":
+        """Opens a run as its only writer, until `close` or the end of this process."""
+        with ExitStack() as stack:
+            claim = stack.enter_context(_claim(directory))
+            store = replace(cls.open(directory), _claim=claim)
+            stack.pop_all()
+        return store
+
+    def close(self) -> None:
+        if self._claim:
+            self._claim.close()
 
     @property
     def jobs(self) -> tuple[Job, ...]:
         return self.manifest.plan.jobs
 
-    def claim(self) -> None:
-        """Makes this process the run's only writer, until `release` or its end."""
-        self._claim = (self.directory / ".lock").open("a")
-        try:
-            fcntl.flock(self._claim, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            self.release()
-            raise RunnerError(f"another process is running {self.directory}. Let it end.") from None
-
-    def release(self) -> None:
-        if self._claim:
-            self._claim.close()
-
     def set_jobs(self, jobs: Sequence[Job]) -> None:
-        self.manifest = replace(self.manifest, plan=replace(self.manifest.plan, jobs=tuple(jobs)))
+        self._hold(jobs)
         write_json(self.directory / PLAN, plain(self.manifest), durable=True)
+
+    def place(self, index: int, job: Job) -> None:
+        """Records what a compute node made of a job. Nodes can't share one file."""
+        self._hold([*self.jobs[:index], job, *self.jobs[index + 1 :]])
+        self.job_folder(index).mkdir(exist_ok=True)
+        write_json(self.job_folder(index) / _PLACED, plain(job), durable=True)
+
+    def placed(self, index: int) -> Job | None:
+        file = self.job_folder(index) / _PLACED
+        return read_record(Job, file) if file.exists() else None
+
+    def rescan(self) -> None:
+        """Notices the folders that other processes have made."""
+        self.__dict__.pop("_folders", None)
+
+    def reload(self) -> None:
+        """Takes in what compute nodes have made of the jobs."""
+        if self.manifest.plan.on_slurm:
+            self.rescan()
+            self._hold([self.placed(index) or job for index, job in enumerate(self.jobs)])
+
+    def slurm_folder(self, index: int) -> Path:
+        return self.directory / "slurm" / f"{index:03d}"
+
+    def _hold(self, jobs: Sequence[Job]) -> None:
+        self.manifest = replace(self.manifest, plan=replace(self.manifest.plan, jobs=tuple(jobs)))
 
     def candidates(self) -> Candidates:
         return read_record(Candidates, self.directory / _CANDIDATES)
@@ -130,11 +160,12 @@ class Store:
         """The job's attempts that came to an end, in order."""
         return [attempt for _, attempt in self._ended(index)]
 
-    def forget(self, index: int, statuses: Collection[Status]) -> None:
-        """Turns attempts that ended so into unfinished ones. Their logs stay."""
-        for file, attempt in self._ended(index):
-            if attempt.status in statuses:
-                file.replace(file.with_name(f"superseded-{MEASUREMENT}"))
+    def forget(self, index: int, statuses: Collection[Status]) -> bool:
+        """Turns attempts that ended so, if there are any, into unfinished ones. Their logs stay."""
+        files = [file for file, attempt in self._ended(index) if attempt.status in statuses]
+        for file in files:
+            file.replace(file.with_name(f"superseded-{MEASUREMENT}"))
+        return bool(files)
 
     def withdraw(self) -> None:
         """Removes the derived files, which are about to be out of date."""
@@ -206,6 +237,18 @@ def read_record(kind: type[T], file: Path) -> T:
 def to_yaml(config: Any) -> str:
     dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
     return str(yaml.dump(config, Dumper=dumper, sort_keys=False, allow_unicode=True))
+
+
+def _claim(directory: Path) -> TextIO:
+    file = (directory / ".lock").open("a")
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        file.close()
+        raise RunnerError(f"another process is running {directory}. Let it end.") from None
+    except OSError:  # Some clusters' file systems have no locks, and must still take a run.
+        pass
+    return file
 
 
 def _point_latest_at(directory: Path, output_dir: Path) -> None:

@@ -1,6 +1,8 @@
 """Runs one attempt of one job. Every strategy goes through here."""
 
 import signal
+import time
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,20 +12,46 @@ from runner.core.job import Job
 from runner.core.launcher import Command
 from runner.core.measurement import Attempt, Measurement, Metric, Status
 from runner.core.ranks import ranks_per_host
-from runner.execute.supervisor import Exit, Limits, Supervisor
+from runner.execute.supervisor import Exit, Handle, Limits, Supervisor
 from runner.machine import devices, host, telemetry
 from runner.plan.plugins import launcher_of
 from runner.schedule import runtimes
 
+_SHUTDOWN_S = 1.0
 
-def run_attempt(supervisor: Supervisor, job: Job, folder: Path) -> Attempt:
-    try:
-        command = command_of(job, folder)
-    except RunnerError as error:  # Only now does the launcher have its facts and a real folder.
-        return Attempt(status="failed", reason=str(error), started=False)
-    with telemetry.watch(job.devices) as watch:
-        ended = supervisor.run(command, folder, Limits(job.timeout, job.memory_limit_gib))
-    return attempt_from(job, command, folder, ended, watch.measurement())
+
+class Underway:
+    """An attempt that has been started. Its device is watched until `result` or `abandon`."""
+
+    def __init__(self, supervisor: Supervisor, job: Job, folder: Path) -> None:
+        self._job, self._folder = job, folder
+        self._watching = ExitStack()
+        self._handle: Handle | None = None
+        try:
+            self._command = command_of(job, folder)
+        except RunnerError as error:  # Only now does the launcher have its facts and a real folder.
+            self._refusal = Attempt(status="failed", reason=str(error), started=False)
+            return
+        with ExitStack() as stack:
+            self._watch = stack.enter_context(telemetry.watch(job.devices))
+            limits = Limits(job.timeout, job.memory_limit_gib)
+            self._handle = supervisor.start(self._command, folder, limits, unattended=True)
+            self._watching = stack.pop_all()
+
+    @property
+    def has_ended(self) -> bool:
+        return self._handle is None or self._handle.exit is not None
+
+    def result(self) -> Attempt:
+        if self._handle is None:
+            return self._refusal
+        with self._watching:
+            ended = self._handle.wait()
+        seen = self._watch.measurement()
+        return attempt_from(self._job, self._command, self._folder, ended, seen)
+
+    def abandon(self) -> None:
+        self._watching.close()
 
 
 def command_of(job: Job, folder: Path) -> Command:
@@ -45,6 +73,9 @@ def attempt_from(
     job: Job, command: Command, folder: Path, ended: Exit, device: Measurement
 ) -> Attempt:
     """What an attempt's exit and files add up to."""
+    if ended.cause == "exit" and ended.code in (-signal.SIGTERM, 128 + signal.SIGTERM):
+        # A shutdown or a scheduler signals every process. If our turn comes, this was no failure.
+        time.sleep(_SHUTDOWN_S)
     attempt = Attempt(status="ok", command=command.argv, wall_s=ended.wall_s)
     if failure := diagnose(job, command, folder, ended):
         return replace(attempt, status=failure[0], reason=failure[1])

@@ -7,7 +7,7 @@ from pathlib import Path
 from runner.core.launcher import FOLDER
 from runner.core.measurement import Attempt
 from runner.judge.comparisons import Match, Side
-from runner.schedule.attempt import command_of
+from runner.schedule.attempt import Underway, command_of
 from runner.schedule.session import Session
 from runner.schedule.side_by_side import BLOCK_METRICS, side_by_side
 
@@ -70,7 +70,8 @@ class _Comparer:
         if self._fit_together() and self._are_live():
             attempts = side_by_side(session.supervisor, jobs, folders, BLOCK_METRICS[0])
         else:
-            attempts = list(map(session.run, jobs, folders))
+            sides = zip(jobs, folders, strict=True)
+            attempts = [Underway(session.supervisor, *side).result() for side in sides]
         for folder, attempt in zip(folders, attempts, strict=True):
             store.save(folder, attempt)
             if attempt.status not in ("ok", "interrupted"):

@@ -53,7 +53,9 @@ def _searched(run: Run, store: Store, search: Search) -> Run:
         if absent := [name for result in results for name in unmeasured(search, result)]:
             reason += f", since {absent[0]} was not measured"
     best = [{k: v for k, v in won.params.items() if k != "role"} for won in found if won]
-    return replace(run, jobs=tuple(results), best=tuple(best), exit_status=status, exit_reason=reason)
+    return replace(
+        run, jobs=tuple(results), best=tuple(best), exit_status=status, exit_reason=reason
+    )
 
 
 def compare_stored(
@@ -120,7 +122,7 @@ def _circumstances(store: Store, side: Side) -> dict[str, Any]:
     provenance = store.manifest.provenance
     facts = next((attempt.facts for attempt in side.counted), {})
     return {
-        **provenance.machine,
+        **(side.job.machine or provenance.machine),
         **{key: value for key, value in side.job.work.items() if key not in side.job.params},
         "git_commit": provenance.git_commit,
         "device": ", ".join(device.name for device in side.job.devices),

@@ -1,5 +1,6 @@
 """Finds out, before anything starts, which jobs this machine can run, and on which devices."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -14,6 +15,8 @@ from runner.plan import usage
 from runner.plan.plugins import launcher_of
 from runner.schedule.runtimes import Runtimes
 
+_SPREAD = "jobs on other devices may have shared the host (hardware.spread=true)"
+
 
 @dataclass(frozen=True)
 class Assessment:
@@ -25,10 +28,12 @@ def assess(jobs: Sequence[Job], runtimes: Runtimes | None = None) -> list[Assess
     """Each job with its devices, and everything that it lacks here."""
     survey, runtimes, unmet = Survey(), runtimes or Runtimes(), cache(needs.unmet)
     assessments = []
+    turns: Counter[str] = Counter()
     for job in jobs:
         launcher = launcher_of(job)
         wanted = launcher.needs(job)
-        given = survey.allocate(job.hardware, _device_count(job, wanted))
+        given = survey.allocate(job.hardware, _device_count(job, wanted), turns[job.hardware.name])
+        turns[job.hardware.name] += job.hardware.spread
         commands = usage.commands(launcher, job)
         planned = repr([wanted, commands])
         unpinned = [name for name in environment(given.devices) if name in commands[-1].env]
@@ -40,7 +45,8 @@ def assess(jobs: Sequence[Job], runtimes: Runtimes | None = None) -> list[Assess
             *(f"the workload sets {name}: choose with hardware.device_ids" for name in unpinned),
             *runtimes.lacks(job, wanted),
         ]
-        placed = replace(job, devices=given.devices, notes=(*job.notes, *given.notes))
+        notes = [*job.notes, *given.notes, *[_SPREAD] * job.hardware.spread]
+        placed = replace(job, devices=given.devices, notes=tuple(dict.fromkeys(notes)))
         assessments.append(Assessment(placed, tuple(lacks)))
     return assessments
 

@@ -12,7 +12,7 @@ from runner.results.store import Store
 from runner.schedule.conditions import changes
 from runner.schedule.session import Session, equip
 
-_FAILURES: tuple[Status, ...] = ("failed", "oom", "timeout", "skipped")
+FAILURES: tuple[Status, ...] = ("failed", "oom", "timeout", "skipped")
 
 
 def unfinished(store: Store, failed: bool) -> list[int]:
@@ -47,7 +47,7 @@ def reopen(
         for index, each in pairs:
             jobs[index] = jobs[index] if each.outcome else each.job
             if failed:
-                store.forget(index, _FAILURES)
+                store.forget(index, FAILURES)
         store.set_jobs(jobs)
         session = Session(supervisor, preparer, store, progress)
         for index, each in pairs:

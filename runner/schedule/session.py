@@ -4,7 +4,8 @@ import errno
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,16 +14,21 @@ from runner.core.job import Job
 from runner.core.measurement import Attempt
 from runner.core.progress import Progress
 from runner.core.result import Candidates
+from runner.core.settings import Device
 from runner.execute.supervisor import Supervisor
 from runner.machine import devices
 from runner.results.store import Manifest, Store, run_folder
 from runner.schedule import readiness
-from runner.schedule.attempt import run_attempt
+from runner.schedule.attempt import Underway
 from runner.schedule.prepare import Prepared, Preparer
 from runner.schedule.rehearsal import require_difference
 from runner.schedule.runtimes import Runtimes
 
 _DISK_FULL = os.strerror(errno.ENOSPC)
+_INTERRUPTED = Attempt(status="interrupted", reason="the run was interrupted")
+
+Lane = frozenset[Device]
+"""The devices of a job that may run beside others. Empty for one that must run alone."""
 
 
 @dataclass(frozen=True)
@@ -34,21 +40,45 @@ class Session:
 
     def attempt(self, index: int, pair: int | None = None) -> Attempt:
         """Runs the job once more, and stores what happened."""
-        job, folder = self.store.jobs[index], self.store.new_attempt(index)
-        self.progress.started(job)
+        ((_, attempt),) = self.attempts([index], pair)
+        return attempt
+
+    def attempts(
+        self, indices: Iterable[int], pair: int | None = None
+    ) -> Iterator[tuple[int, Attempt]]:
+        """Runs each job once more, in order. Those that are spread over devices overlap."""
+        queues: dict[Lane, deque[int]] = defaultdict(deque)
+        for index in indices:
+            queues[_lane(self.store.jobs[index])].append(index)
+        busy: dict[Lane, tuple[int, Path, Underway]] = {}
         try:
-            attempt = replace(self.run(job, folder), pair=pair)
+            while busy or any(queues.values()):
+                for lane, queue in queues.items():
+                    if queue and all(lane and other and not lane & other for other in busy):
+                        index = queue.popleft()
+                        job, folder = self.store.jobs[index], self.store.new_attempt(index)
+                        self.progress.started(job)
+                        busy[lane] = index, folder, Underway(self.supervisor, job, folder)
+                self.supervisor.wait_until(lambda: any(u.has_ended for _, _, u in busy.values()))
+                lane = next(lane for lane, (_, _, u) in busy.items() if u.has_ended)
+                index, folder, underway = busy[lane]
+                attempt = replace(underway.result(), pair=pair)
+                del busy[lane]
+                self._keep(index, folder, attempt)
+                yield index, attempt
         except KeyboardInterrupt:
-            self.store.save(folder, Attempt(status="interrupted", reason="the run was interrupted"))
+            for _, folder, _ in busy.values():
+                self.store.save(folder, _INTERRUPTED)
             raise
+        finally:
+            for _, _, underway in busy.values():
+                underway.abandon()
+
+    def _keep(self, index: int, folder: Path, attempt: Attempt) -> None:
         if _DISK_FULL in (attempt.reason or ""):  # No result of the job's, so it stays unfinished.
             raise OSError(errno.ENOSPC, _DISK_FULL, str(folder))
         self.store.save(folder, attempt)
-        self.progress.finished(job, attempt)
-        return attempt
-
-    def run(self, job: Job, folder: Path) -> Attempt:
-        return run_attempt(self.supervisor, job, folder)
+        self.progress.finished(self.store.jobs[index], attempt)
 
     def record(self, index: int, prepared: Prepared) -> None:
         """Stores the outcome of a job that was skipped, or whose preparation failed."""
@@ -60,7 +90,9 @@ class Session:
 
 
 @contextmanager
-def begin(manifest: Manifest, progress: Progress, candidates: Candidates | None = None) -> Iterator[Session]:
+def begin(
+    manifest: Manifest, progress: Progress, candidates: Candidates | None = None
+) -> Iterator[Session]:
     """Checks the machine and prepares every job. Only then does the run get a folder."""
     run_folder(manifest.plan)
     with equip(manifest.plan.jobs, progress) as (supervisor, preparer, prepared):
@@ -90,6 +122,10 @@ def equip(
         _lock(supervisor, [each.job for each in assessments if not each.lacks], progress)
         preparer = Preparer(supervisor, runtimes, Path(scratch), progress)
         yield supervisor, preparer, [preparer.prepare(each) for each in assessments]
+
+
+def _lane(job: Job) -> Lane:
+    return frozenset(job.devices if job.hardware.spread else ())
 
 
 def _lock(supervisor: Supervisor, jobs: Sequence[Job], progress: Progress) -> None:

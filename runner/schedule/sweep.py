@@ -1,24 +1,28 @@
 """The plain strategy: every job, until it has had the attempts that it is due."""
 
 import random
+from collections.abc import Iterable
 
 from runner.judge.repeats import remaining
 from runner.schedule.session import Session
 
 
-def sweep(session: Session) -> None:
+def sweep(session: Session, indices: Iterable[int] | None = None) -> None:
     jobs = session.store.jobs
-    attempts = [session.store.attempts(index) for index in range(len(jobs))]
-    due = [remaining(job, done) for job, done in zip(jobs, attempts, strict=True)]
-    total = sum(due)
-    order = random.Random(jobs[0].seed or 0) if any(count > 1 for count in due) else None
-    while waiting := [index for index, count in enumerate(due) if count]:
+    attempts = {index: session.store.attempts(index) for index in indices or range(len(jobs))}
+    due = {index: remaining(jobs[index], done) for index, done in attempts.items()}
+    total = sum(due.values())
+    order = random.Random(jobs[0].seed or 0) if any(n > 1 for n in due.values()) else None
+    while waiting := [index for index, count in due.items() if count]:
         # One repeat of each job a round, so that drift doesn't pass for an effect of a swept key.
         if order:
             order.shuffle(waiting)
-        for index in waiting:
-            session.progress.expect(total)
-            attempts[index].append(session.attempt(index))
+        session.progress.expect(total)
+        for index, attempt in session.attempts(waiting):
+            attempts[index].append(attempt)
             total -= due[index]
             due[index] = remaining(jobs[index], attempts[index])
             total += due[index]
+            session.progress.expect(total)
+            if not due[index]:
+                del attempts[index]

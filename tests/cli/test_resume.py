@@ -10,12 +10,12 @@ import pytest
 
 import runner
 from runner.results.store import Store, find_run
-from tests.execute.programs import wait_for
+from tests.execute.programs import survivors, wait_for
 
 
 @pytest.fixture(autouse=True)
 def counting(write):
-    """Each job logs its start. The batch size in the file `trouble` meets the trouble named there."""
+    """Each job logs its start. The file `trouble` names a batch size, and what it meets."""
     write(
         "job.sh",
         """\
@@ -40,7 +40,11 @@ def counting(write):
 
 
 def started():
-    return [int(line) for line in Path("started").read_text().split()] if Path("started").exists() else []
+    return (
+        [int(line) for line in Path("started").read_text().split()]
+        if Path("started").exists()
+        else []
+    )
 
 
 def start(*words):
@@ -63,6 +67,21 @@ def test_a_sweep_killed_three_times_ends_with_every_result_and_no_finished_job_r
     assert {job["repeats"] for job in done.jobs} == {1}
     assert finished
     assert finished.items() <= Counter(started()).items()
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_kill_at_any_moment_frees_the_device_and_leaves_whole_files(seed, write):
+    write("job.sh", "sleep 600 >/dev/null 2>&1 & echo $$ $! >> started; echo rate 1")
+    rng = random.Random(seed)
+    with start("workload=mine", "batch_size=range(1,301)") as process:
+        wait_for(Path("outputs").exists)
+        time.sleep(rng.uniform(0, 0.7))
+        process.kill()
+    write("conf/workload/next.yaml", "launcher: command\ncommand: ['true']")
+    assert runner.run("workload=next lock_timeout=60 output_dir=next").exit_status == 0
+    assert survivors(started()) == []
+    for file in Path("outputs").glob("2*/**/*.json"):
+        assert json.loads(file.read_bytes())
 
 
 def test_a_finished_run_is_left_alone_and_failed_jobs_rerun_only_on_request(cli, write):

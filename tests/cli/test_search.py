@@ -17,7 +17,8 @@ def curve(write):
         [ $1 = "$BREAKS" ] && { echo segfault >&2; exit 1; }
         [ $1 -gt $2 ] && { echo 'CUDA out of memory' >&2; exit 1; }
         echo >> turns
-        echo "rate $(( 9000 - ($1 - 23) * ($1 - 23) + $(wc -l < turns) % 2 * ${NOISE:-0} )) ms $(( 2 * $1 ))"
+        noise=$(( $(wc -l < turns) % 2 * ${NOISE:-0} ))
+        echo "rate $(( 9000 - ($1 - 23) * ($1 - 23) + noise )) ms $(( 2 * $1 ))"
         """,
     )
     write(
@@ -50,7 +51,10 @@ def best(done):
 def test_each_line_gets_its_answer_and_a_full_run(cli, curve, words, expected):
     done = cli("search", *curve, *words)
     assert (done.status, best(done)) == (0, expected)
-    assert (done.jobs[-1]["params"]["role"], "throughput" in done.jobs[-1]["metrics"]) == ("final", True)
+    assert (done.jobs[-1]["params"]["role"], "throughput" in done.jobs[-1]["metrics"]) == (
+        "final",
+        True,
+    )
 
 
 def test_no_winner_and_any_other_failure_exit_1(cli, curve, monkeypatch):
@@ -68,14 +72,18 @@ def test_real_memory_exhaustion_bounds_a_search(cli, write):
     hoard = "import sys, time; x = b'x' * int(sys.argv[1]) * 100 * 2**20; time.sleep(0.3)"
     command = ["python", "-c", hoard, "${batch_size}"]
     write("conf/workload/hoard.yaml", yaml.safe_dump({"launcher": "command", "command": command}))
-    done = cli("search", "workload=hoard", "batch_size=range(1,9)", "memory_limit_gib=0.35", "--json")
+    done = cli(
+        "search", "workload=hoard", "batch_size=range(1,9)", "memory_limit_gib=0.35", "--json"
+    )
     assert (done.status, best(done)) == (0, [3])
 
 
 def test_the_vendors_binary_is_probed_in_perf_mode(cli, monkeypatch, tmp_path):
     pretend(monkeypatch, tmp_path, "amd", "AMD Instinct MI100", 32)
     vendor_site(tmp_path / "site", monkeypatch, max_batch=76)
-    done = cli("search", "hardware=mi100", "workload=bert_train", "batch_size=range(1,513)", "--json")
+    done = cli(
+        "search", "hardware=mi100", "workload=bert_train", "batch_size=range(1,513)", "--json"
+    )
     *probes, winner = (" ".join(job["command"]) for job in done.jobs)
     assert (done.status, best(done)) == (0, [76])
     assert len(done.jobs) <= 20

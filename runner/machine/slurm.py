@@ -1,0 +1,128 @@
+"""Talks to Slurm. submitit submits, and `squeue` tells the rest: it needs no accounting."""
+
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Collection, Sequence
+from contextlib import redirect_stderr, suppress
+from dataclasses import dataclass
+from importlib.util import find_spec
+from io import StringIO
+from pathlib import Path
+from typing import Any
+
+from runner.core.errors import RunnerError
+from runner.core.job import Job
+from runner.core.settings import Slurm
+from runner.core.typed import plain
+
+_PATIENCE_S = 120
+_FLAGS = {
+    "name": "job_name",
+    "timeout_min": "time",
+    "mem_gb": "mem",
+    "tasks_per_node": "ntasks_per_node",
+}
+_ENDED = (
+    *("BOOT_FAIL", "CANCELLED", "COMPLETED", "DEADLINE", "FAILED"),
+    *("NODE_FAIL", "OUT_OF_MEMORY", "PREEMPTED", "TIMEOUT"),
+)
+# Slurm keeps such a job queued until an administrator changes the rules.
+_HOPELESS = re.compile(
+    r"Partition(Time|Node)Limit|PartitionConfig|BadConstraints|Invalid(Account|QOS)"
+    r"|DependencyNeverSatisfied|\w+Max\w+PerJob\w*|launch failed requeued held"
+)
+
+
+@dataclass(frozen=True)
+class State:
+    name: str
+    reason: str = ""
+
+    @property
+    def has_ended(self) -> bool:
+        return self.name in _ENDED
+
+    @property
+    def is_hopeless(self) -> bool:
+        return self.name == "PENDING" and bool(_HOPELESS.fullmatch(self.reason))
+
+
+def request(job: Job) -> dict[str, Any]:
+    """What the job asks for, under the names of sbatch's flags."""
+    asked = plain(job.hardware.slurm or Slurm())
+    asked |= {"array_parallelism": None, "mem_gb": (gb := asked["mem_gb"]) and f"{gb * 1024:.0f}M"}
+    return {_FLAGS.get(key, key): value for key, value in asked.items() if value}
+
+
+def check(jobs: Sequence[Job]) -> None:
+    """Raises unless this machine can submit, and Slurm would accept every job."""
+    if not find_spec("submitit"):
+        raise RunnerError("Slurm needs submitit. Install the extra: pip install '.[slurm]'")
+    if missing := [name for name in ("sbatch", "srun", "squeue") if not shutil.which(name)]:
+        raise RunnerError(f"{missing[0]} is not on PATH. Run this on a cluster's login node.")
+    from submitit.core.utils import FailedSubmissionError
+
+    for job in {repr(request(job)): job for job in jobs}.values():
+        # An accepted trial gets no number, which submitit takes for a failure.
+        with (
+            tempfile.TemporaryDirectory(prefix="runner-") as folder,
+            suppress(FailedSubmissionError),
+        ):
+            submit(job, ["true"], Path(folder), test_only=True)
+
+
+def submit(job: Job, argv: Sequence[str], folder: Path, **flags: Any) -> str:
+    """Queues a program, and returns Slurm's number for it. Its script and log go in `folder`."""
+    import submitit
+    from submitit.core.utils import FailedJobError
+
+    # Without `time`, submitit allows five minutes. Under srun, the job could start no ranks.
+    asked = {"time": None, "use_srun": False, "stderr_to_stdout": True, **request(job)}
+    more = {"chdir": job.workdir, **asked.pop("additional_parameters", {}), **flags}
+    executor = submitit.SlurmExecutor(folder)
+    executor.update_parameters(**asked, additional_parameters=more)
+    try:
+        # In place of submitit's process, whose handlers would ignore Slurm's SIGTERM.
+        with redirect_stderr(StringIO()):  # It would print the refusal that it also raises.
+            return str(executor.submit(os.execv, argv[0], list(argv)).job_id)
+    except FailedJobError as error:
+        said = "; ".join(re.findall(r"^(?:sbatch: (?:error: )?)?(\w.*)", str(error), re.MULTILINE))
+        cure = "Change hardware.slurm in its file, or the hydra.launcher.* keys."
+        raise RunnerError(f"Slurm refuses {job.hardware.name}'s jobs: {said}. {cure}") from None
+
+
+def states() -> dict[str, State]:
+    """This user's jobs by number. Slurm forgets one a few minutes after its end."""
+    table = _ask(
+        "squeue", "--all", "--states=all", f"--user={os.getuid()}", "-h", "--format=%A|%T|%r"
+    )
+    rows = (line.split("|", 2) for line in table.splitlines() if line.count("|") >= 2)
+    return {number: State(name, reason) for number, name, reason in rows}
+
+
+def cancel(numbers: Collection[str]) -> None:
+    if numbers:
+        _ask("scancel", "--quiet", *numbers)
+
+
+def _ask(*argv: str) -> str:
+    """Raises ConnectionError if the controller does not answer."""
+    # Variables such as SQUEUE_PARTITION are filters, which would hide our jobs.
+    env = {k: v for k, v in os.environ.items() if not k.startswith(("SQUEUE_", "SCANCEL_"))}
+    try:
+        done = subprocess.run(
+            argv,
+            env=env,
+            capture_output=True,
+            text=True,
+            timeout=_PATIENCE_S,
+            start_new_session=True,  # Out of reach of the Ctrl-C that asked for a cancellation.
+        )
+    except subprocess.TimeoutExpired:
+        raise ConnectionError(f"{argv[0]} gave no answer in {_PATIENCE_S} s") from None
+    if done.returncode:
+        raise ConnectionError(f"{argv[0]} failed: {' '.join(done.stderr.split())}")
+    return done.stdout

@@ -1,0 +1,84 @@
+"""What a Slurm job runs on its compute node: one job of a run, with all its repeats."""
+
+import fcntl
+import os
+import signal
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from runner.core.errors import RunnerError
+from runner.core.job import Job
+from runner.core.measurement import Attempt
+from runner.core.progress import Progress
+from runner.judge.repeats import remaining
+from runner.machine import host
+from runner.plan.threads import on_node
+from runner.results.store import Store
+from runner.schedule import readiness
+from runner.schedule.conditions import changes, sibling_changes
+from runner.schedule.prepare import Prepared
+from runner.schedule.session import Session, equip
+from runner.schedule.sweep import sweep
+
+
+class _Log(Progress):
+    def say(self, text: str) -> None:
+        print(text, flush=True)
+
+
+def main(args: list[str]) -> int:
+    """Takes the run's folder and the job's position."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    signal.pthread_sigmask(signal.SIG_SETMASK, ())
+    store, index = Store.open(Path(args[0]), as_planned=True), int(args[1])
+    try:
+        with (store.slurm_folder(index) / ".lock").open("a") as lock:
+            # A submitter that was killed before it wrote the ticket leads to a second submission.
+            with suppress(OSError):
+                fcntl.flock(lock, fcntl.LOCK_EX)
+            store.rescan()
+            if remaining(store.jobs[index], store.attempts(index)):
+                _run(store, index)
+    except KeyboardInterrupt:
+        return 128 + signal.SIGTERM
+    return 0
+
+
+def _run(store: Store, index: int) -> None:
+    machine = {**host.describe(), "slurm_job": os.environ.get("SLURM_JOB_ID")}
+    job = replace(on_node(store.jobs[index], host.usable_cores()), machine=machine)
+    if lacks := readiness.assess([job])[0].lacks:
+        reason = f"on {machine['hostname']}: {'; '.join(lacks)}"
+        _decide(store, index, job, Attempt(status="skipped", reason=reason, started=False))
+        return
+    with ExitStack() as stack:
+        try:
+            supervisor, preparer, (prepared,) = stack.enter_context(equip([job], _Log()))
+            _require_no_change(store, index, prepared)
+        except RunnerError as refusal:
+            _decide(store, index, job, Attempt(status="failed", reason=str(refusal), started=False))
+            return
+        store.place(index, prepared.job)
+        session = Session(supervisor, preparer, store, _Log())
+        session.record(index, prepared)
+        sweep(session, [index])
+
+
+def _decide(store: Store, index: int, job: Job, outcome: Attempt) -> None:
+    if not store.placed(index):
+        store.place(index, job)
+    store.save(store.new_attempt(index), outcome)
+
+
+def _require_no_change(store: Store, index: int, prepared: Prepared) -> None:
+    """A job may have been requeued on another node, or have waited while its model changed."""
+    job, earlier = prepared.job, store.placed(index)
+    found: list[str] = []
+    if earlier and any(attempt.status == "ok" for attempt in store.attempts(index)):
+        found += changes(earlier, job)
+    others = (store.placed(n) for n in range(len(store.jobs)) if n != index)
+    found += sibling_changes(filter(None, others), job)
+    if found:
+        changed = "; ".join(dict.fromkeys(found))
+        raise RunnerError(f"it would mix figures that can't be compared: {changed}")
