@@ -10,7 +10,7 @@ from runner.core.launcher import Need
 from runner.core.typed import Bounds
 
 from ..mpi import Mpi
-from .workers import resolve
+from ..workers import resolve
 
 MPI_KEYS = tuple(key.name for key in fields(Mpi))
 

@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 from runner.core.launcher import REFUSED
-from runner.workloads.models.cache import Cache
+from runner.workloads.cache import Cache
 from runner.workloads.program import leave_facts
 
 

@@ -14,7 +14,7 @@ from runner.core.typed import parse
 
 from ..figures import TIMINGS
 from ..keys import MPI_KEYS, Keys
-from ..workers import EXAMINING_THREADS, budget_of, model_of, resolve, worker
+from ...workers import EXAMINING_THREADS, budget_of, model_of, resolve, worker
 from .measurement import read_measurement
 from .options import InferOptions
 from .prepared import Prepared, require_fit

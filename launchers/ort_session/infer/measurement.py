@@ -11,7 +11,7 @@ from runner.core.settings import Check
 from runner.core.typed import plain
 
 from .. import figures
-from ..workers import read_report
+from ...workers import read_report
 from .options import InferOptions
 from .prepared import Prepared
 

@@ -8,7 +8,7 @@ from runner.core.inference import Batches, InputHints, MaskType
 from runner.core.job import Job
 from runner.core.typed import Count, NonNegative, Positive
 
-from ..workers import DEFAULT_SEED
+from ...workers import DEFAULT_SEED
 
 
 @dataclass(frozen=True)

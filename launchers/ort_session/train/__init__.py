@@ -13,7 +13,7 @@ from runner.core.training import UNREAD, Build, Dimensions, Gather, Recipe, Rehe
 from runner.core.typed import parse
 
 from ..keys import Keys
-from ..workers import DEFAULT_SEED, EXAMINING_THREADS, model_of, resolve, worker
+from ...workers import DEFAULT_SEED, EXAMINING_THREADS, model_of, resolve, worker
 from .measurement import metric_names, read_measurement
 from .options import TrainOptions
 from .prepared import Prepared

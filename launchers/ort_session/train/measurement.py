@@ -12,7 +12,7 @@ from runner.core.training import Checkpoint, Graphs, Recipe, TrainingReport
 from runner.core.typed import plain
 
 from .. import figures
-from ..workers import read_report
+from ...workers import read_report
 from .prepared import Prepared
 
 _OF_HEAD = {

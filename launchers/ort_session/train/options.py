@@ -21,7 +21,7 @@ from runner.core.training import (
 )
 from runner.core.typed import Count, Index, NonNegative, Positive, Share
 
-from ..workers import budget_of
+from ...workers import budget_of
 
 _UNTIMED_STEPS = 5
 # BERT's usual limits: 20 predictions at length 128, and 80 at 512.

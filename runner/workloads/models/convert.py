@@ -8,7 +8,7 @@ from runner.core.errors import SettingError
 from runner.core.files import stamp
 from runner.core.inference import Convert
 from runner.core.launcher import REFUSED
-from runner.workloads.models.cache import Cache
+from runner.workloads.cache import Cache
 from runner.workloads.models.outline import content_hash, read_outline
 from runner.workloads.program import carry_out, leave_facts
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from runner.core.errors import RunnerError
 from runner.core.files import write_json
 from runner.core.typed import parse, plain
-from runner.workloads.models.cache import Cache
+from runner.workloads.cache import Cache
 
 
 @dataclass(frozen=True)

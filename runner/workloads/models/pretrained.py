@@ -13,7 +13,7 @@ from runner.core.errors import RunnerError, SettingError
 from runner.core.settings import Model
 from runner.core.training import Checkpoint, Dimensions, WeightSource
 from runner.workloads.models import hub
-from runner.workloads.models.cache import Cache
+from runner.workloads.cache import Cache
 
 CONFIG = "config.json"
 _WEIGHTS = ("model.safetensors", "model-*-of-*.safetensors")

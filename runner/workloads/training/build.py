@@ -9,7 +9,7 @@ import onnxruntime as ort
 from runner.core.launcher import REFUSED
 from runner.core.training import Build, Graphs
 from runner.workloads import models, training
-from runner.workloads.models.cache import Cache
+from runner.workloads.cache import Cache
 from runner.workloads.program import carry_out, leave_facts
 
 

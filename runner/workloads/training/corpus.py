@@ -10,7 +10,7 @@ from runner.core.errors import RunnerError, SettingError
 from runner.core.settings import Model
 from runner.core.training import Corpus, SpecialTokens
 from runner.workloads.models import pretrained
-from runner.workloads.models.cache import Cache
+from runner.workloads.cache import Cache
 
 if TYPE_CHECKING:
     from tokenizers import CompiledTokenizer

@@ -11,7 +11,7 @@ import pytest
 import runner
 from runner.core.settings import Model
 from runner.workloads.models import pretrained
-from runner.workloads.models.cache import Cache
+from runner.workloads.cache import Cache
 from runner.workloads.training.corpus import tokenise
 
 CONFIG = {

@@ -51,6 +51,6 @@ class Cache:
         return memo.read_text()
 
     def _entry(self, kind: str, key: object) -> Path:
-        shelf = self.root / "models" / kind
+        shelf = self.root / kind
         shelf.mkdir(parents=True, exist_ok=True)
         return shelf / hashlib.sha256(json.dumps([_FORMAT, plain(key)]).encode()).hexdigest()[:24]

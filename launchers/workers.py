@@ -1,4 +1,4 @@
-"""How any task starts one of our workers, and reads what it reported."""
+"""How a launcher starts one of our workers, and reads what it reported."""
 
 import json
 from pathlib import Path
