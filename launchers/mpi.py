@@ -73,6 +73,17 @@ class Mpi:
         words += ["--allow-run-as-root"] if os.geteuid() == 0 else []
         return replace(command, argv=(*words, *self.mpi_args, *command.argv))
 
+    def worker_needs(self, job: Job, ranks: int) -> list[Need]:
+        """As `mpi_needs`, for a worker of our own."""
+        binding = Need("module", "mpi4py", "which several ranks need and the extra `mpi` installs")
+        return [*self.mpi_needs(job, ranks), *[binding] * (ranks > 1)]
+
+    def worker_ranks(self, worker: Command, job: Job, ranks: int) -> Command:
+        """As `under_mpirun`, for a worker of our own."""
+        # Where ranks outnumber cores, one that waits for the others must leave them its core.
+        env = {"OMPI_MCA_mpi_yield_when_idle": "1"} if ranks > 1 else {}
+        return self.under_mpirun(replace(worker, env=env), job, ranks)
+
     def _program(self, job: Job) -> str:
         is_path = "/" in self.mpirun
         return str(job.workdir / Path(self.mpirun).expanduser()) if is_path else self.mpirun

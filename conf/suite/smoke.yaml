@@ -12,3 +12,4 @@ cases:
   - {<<: *toy, workload: squad_train}
   - {<<: *toy, workload: bert_train, grad_accumulation: 8}
   - {<<: *toy, workload: bert_convergence, samples: 8, steps: 150, measure.iterations: null}
+  - {workload: dataloader, samples: 32, batch_size: 8}

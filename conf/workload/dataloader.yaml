@@ -1,5 +1,6 @@
 # Can the host feed the device? Images per second from a ResNet-50 input pipeline.
-launcher: poprun
+launcher: image_loader
+timeout: 7200
 
 launchers:
   poprun:
@@ -12,7 +13,6 @@ launchers:
     transfer: fp16
     replicas: ${instances}
     launcher.offline: true
-    timeout: 7200
     application:
       folder: ${paths.graphcore_examples}/vision/cnns/pytorch/datasets
       script: host_benchmark.py

@@ -36,6 +36,10 @@ class Ranks:
     def all_reduce(self, values: NDArray[Any]) -> None:
         """Sums a contiguous array over all ranks, in place."""
 
+    def gather(self, value: T) -> list[T]:
+        """Every rank's value, on every rank."""
+        return [value]
+
     def barrier(self) -> None:
         """Waits for all ranks, at full speed: for the start and end of what is timed."""
 
@@ -87,6 +91,9 @@ class _MpiRanks(Ranks):
         flat = values.reshape(-1)
         for start in range(0, flat.size, _LARGEST_MESSAGE):
             self._world.Allreduce(self._mpi.IN_PLACE, flat[start : start + _LARGEST_MESSAGE])
+
+    def gather(self, value: T) -> list[T]:
+        return self._world.allgather(value)
 
     def barrier(self) -> None:
         self._world.Barrier()

@@ -146,7 +146,8 @@ def test_the_smoke_suite_runs_every_workload():
     run = runner.run(["suite=smoke", "threads=1"])
     assert (run.exit_status, {result.status for result in run}) == (0, {"ok"})
     assert {result.params["workload"] for result in run} >= {
-        *("bert_infer", "bert_train", "bert_convergence", "squad_infer", "squad_train")
+        *("bert_infer", "bert_train", "bert_convergence", "squad_infer", "squad_train"),
+        "dataloader",
     }
 
 

@@ -137,7 +137,7 @@ def test_the_dataloader_has_every_upstream_option():
 
 def test_a_precision_that_looks_like_a_number_stays_text(write):
     write("conf/workload/mine.yaml", "defaults: [dataloader, _self_]\nargs: [--p, 16.16, 32.10]")
-    assert commands("workload=mine")[0].argv[-3:] == ("--p", "16.16", "32.10")
+    assert commands("workload=mine launcher=poprun")[0].argv[-3:] == ("--p", "16.16", "32.10")
 
 
 @pytest.mark.parametrize(

@@ -12,8 +12,8 @@ from runner.core.errors import RunnerError
 from runner.core.inference import InputHints, Obtain
 from runner.core.settings import Model
 from runner.core.typed import parse
-from runner.workloads.models import storage
 from runner.workloads.cache import Cache
+from runner.workloads.models import storage
 from runner.workloads.models.obtain import inspect
 from tests import onnx_models as models
 from tests.workloads.bench import TINY

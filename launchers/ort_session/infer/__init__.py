@@ -12,9 +12,9 @@ from runner.core.launcher import Command, Need
 from runner.core.measurement import Measurement
 from runner.core.typed import parse
 
+from ...workers import EXAMINING_THREADS, budget_of, model_of, resolve, worker
 from ..figures import TIMINGS
 from ..keys import MPI_KEYS, Keys
-from ...workers import EXAMINING_THREADS, budget_of, model_of, resolve, worker
 from .measurement import read_measurement
 from .options import InferOptions
 from .prepared import Prepared, require_fit

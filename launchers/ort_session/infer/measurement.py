@@ -10,8 +10,8 @@ from runner.core.measurement import Measurement, Metric
 from runner.core.settings import Check
 from runner.core.typed import plain
 
-from .. import figures
 from ...workers import read_report
+from .. import figures
 from .options import InferOptions
 from .prepared import Prepared
 

@@ -12,15 +12,13 @@ from runner.core.measurement import Measurement
 from runner.core.training import UNREAD, Build, Dimensions, Gather, Recipe, Rehearse, Train
 from runner.core.typed import parse
 
-from ..keys import Keys
 from ...workers import DEFAULT_SEED, EXAMINING_THREADS, model_of, resolve, worker
+from ..keys import Keys
 from .measurement import metric_names, read_measurement
 from .options import TrainOptions
 from .prepared import Prepared
 
 OPTIONS: type = TrainOptions
-# Where ranks outnumber cores, one that waits for the others must leave them its core.
-_MPI_ENV = {"OMPI_MCA_mpi_yield_when_idle": "1"}
 
 
 def metrics(job: Job) -> Sequence[str]:
@@ -30,9 +28,7 @@ def metrics(job: Job) -> Sequence[str]:
 def needs(keys: Keys, job: Job) -> list[Need]:
     options = _options(job)
     found = keys.session_needs(job, devices=keys.ranks_per_host(job.replicas))
-    found += keys.mpi_needs(job, job.replicas)
-    if job.replicas > 1:
-        found.append(Need("module", "mpi4py", "which replicas need and the extra `mpi` installs"))
+    found += keys.worker_needs(job, job.replicas)
     if corpus := resolve(options.corpus, job):
         found.append(Need("file", corpus, "workload.corpus"))
     return found
@@ -84,8 +80,7 @@ def command(keys: Keys, job: Job, folder: Path) -> Command:
         profile=keys.profile,
     )
     rank = worker(job.python, "training.worker", train, folder, budget)
-    env = _MPI_ENV if job.replicas > 1 else {}
-    return keys.under_mpirun(replace(rank, env=env), job, job.replicas)
+    return keys.worker_ranks(rank, job, job.replicas)
 
 
 def read(job: Job, folder: Path) -> Measurement:

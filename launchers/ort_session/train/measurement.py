@@ -11,8 +11,8 @@ from runner.core.measurement import Better, Measurement, Metric
 from runner.core.training import Checkpoint, Graphs, Recipe, TrainingReport
 from runner.core.typed import plain
 
-from .. import figures
 from ...workers import read_report
+from .. import figures
 from .prepared import Prepared
 
 _OF_HEAD = {

@@ -6,8 +6,8 @@ from runner.core.errors import RunnerError
 from runner.core.files import stamp
 from runner.core.inference import ModelFile, Obtain
 from runner.core.launcher import REFUSED
-from runner.workloads.models import signature
 from runner.workloads.cache import Cache
+from runner.workloads.models import signature
 from runner.workloads.models.outline import content_hash, read_outline
 from runner.workloads.models.sources import locate
 from runner.workloads.program import carry_out, leave_facts

@@ -12,8 +12,8 @@ import numpy as np
 from runner.core.errors import RunnerError, SettingError
 from runner.core.settings import Model
 from runner.core.training import Checkpoint, Dimensions, WeightSource
-from runner.workloads.models import hub
 from runner.workloads.cache import Cache
+from runner.workloads.models import hub
 
 CONFIG = "config.json"
 _WEIGHTS = ("model.safetensors", "model-*-of-*.safetensors")

@@ -10,8 +10,8 @@ from runner.core.errors import RunnerError, SettingError, suggest
 from runner.core.files import write_text
 from runner.core.settings import Model
 from runner.core.training import Checkpoint
-from runner.workloads.models import hub, pretrained
 from runner.workloads.cache import Cache
+from runner.workloads.models import hub, pretrained
 from runner.workloads.models.outline import read_outline
 
 _USUAL_NAMES = ("model.onnx", "onnx/model.onnx")

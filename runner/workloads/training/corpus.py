@@ -9,8 +9,8 @@ import numpy as np
 from runner.core.errors import RunnerError, SettingError
 from runner.core.settings import Model
 from runner.core.training import Corpus, SpecialTokens
-from runner.workloads.models import pretrained
 from runner.workloads.cache import Cache
+from runner.workloads.models import pretrained
 
 if TYPE_CHECKING:
     from tokenizers import CompiledTokenizer

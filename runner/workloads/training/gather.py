@@ -5,8 +5,8 @@ from pathlib import Path
 from runner.core.errors import RunnerError
 from runner.core.launcher import REFUSED
 from runner.core.training import DEFAULT_BATCH_SIZE, Gather, default_seq_len
-from runner.workloads.models import pretrained
 from runner.workloads.cache import Cache
+from runner.workloads.models import pretrained
 from runner.workloads.program import carry_out, leave_facts
 from runner.workloads.training.corpus import tokenise
 

@@ -10,8 +10,8 @@ import pytest
 
 import runner
 from runner.core.settings import Model
-from runner.workloads.models import pretrained
 from runner.workloads.cache import Cache
+from runner.workloads.models import pretrained
 from runner.workloads.training.corpus import tokenise
 
 CONFIG = {

@@ -1,0 +1,2 @@
+# PyTorch, to measure its DataLoader with workload.loader=torch.
+packages: [torch, numpy, pillow]
