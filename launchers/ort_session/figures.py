@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from runner.core.errors import RunnerError
 from runner.core.inference import Evidence, Report
 from runner.core.job import Job
-from runner.core.measurement import Metric
+from runner.core.measurement import LATENCY_PERCENTILES, Metric
 
 _PERCENTILES = (50, 75, 90, 95, 99)
 TIMINGS = (
@@ -39,6 +39,12 @@ def timings(report: Report, samples_per_call: int) -> dict[str, Metric]:
         **{f"latency_{name}": Metric(s * 1000, "ms", "lower") for name, s in latencies_s.items()},
         "load_time": Metric(report.load_s, "s", "lower"),
     }
+
+
+def distribution(report: Report) -> dict[str, tuple[float, ...]]:
+    ordered_s = sorted(report.times_s)
+    times_ms = (round(percentile(ordered_s, percent) * 1000, 5) for percent in range(101))
+    return {LATENCY_PERCENTILES: tuple(times_ms)}
 
 
 def precision_notes(

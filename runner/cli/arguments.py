@@ -17,6 +17,8 @@ class Usage(NamedTuple):
     purpose: str
     words: str
     flags: tuple[str, ...] = ()
+    formats: tuple[str, ...] = ("table", "json", "csv", "tsv")
+    """What `--format` takes. The first is the default."""
 
 
 _MEASURING = (
@@ -43,14 +45,26 @@ COMMANDS = {
     "resume": Usage(
         "finish the last run, or the named one", "[RUN]", ("--failed", "--format", "--json")
     ),
+    "report": Usage(
+        "write a page with charts for the last run, or for several side by side",
+        "[RUN ...]",
+        ("--format", "--output"),
+        ("html", "markdown"),
+    ),
+    "history": Usage(
+        "list stored results, and find where a job's level changed",
+        "[key=value ...] [FOLDER ...]",
+        ("--metric", "--format", "--json"),
+        ("table", "json", "csv"),
+    ),
     "list": Usage("show each group's options", "[GROUP ...]"),
     "doctor": Usage(
         "show what this machine has, and what each SKU still needs", "[hardware=NAME]", ("--json",)
     ),
+    "completion": Usage("print a shell's completion script", "bash | zsh"),
 }
 
 _SWITCH = {"action": "store_true"}
-_FORMATS = ["table", "json", "csv", "tsv"]
 _FLAGS: dict[str, tuple[str, dict[str, Any]]] = {
     "--metric": ("what to compare; by default, throughput", {"metavar": "NAME"}),
     "--explain": ("profile both sides, whatever the verdict", _SWITCH),
@@ -65,7 +79,8 @@ _FLAGS: dict[str, tuple[str, dict[str, Any]]] = {
     "--resolve": ("as in Hydra; --cfg always resolves", _SWITCH),
     "--strict": ("also fail on a skipped job, a dropped expectation or no check", _SWITCH),
     "--allow-oom": ("let out-of-memory points pass", _SWITCH),
-    "--format": (", ".join(_FORMATS), {"metavar": "FORMAT", "choices": _FORMATS}),
+    "--format": ("%(choices)s", {"metavar": "FORMAT"}),
+    "--output": ("write to this file instead", {"metavar": "FILE"}),
     "--json": ("print JSON alone", {"action": "store_const", "const": "json", "dest": "format"}),
     "--config-dir": ("more options, like ./conf", {"metavar": "DIR", "action": "append"}),
     "--help": ("show this help", _SWITCH),
@@ -103,6 +118,7 @@ _HYDRA_FLAGS = {
     **dict.fromkeys(("--config-path", "-cp"), "Use --config-dir."),
     **dict.fromkeys(("--config-name", "-cn"), "Save a set of overrides as a suite: suite=NAME."),
     **dict.fromkeys(("--info", "-i"), "Use `runner list`, --cfg job or --dry-run."),
+    **dict.fromkeys(("--shell-completion", "-sc"), "Use `runner completion bash`, or zsh."),
     "--hydra-help": "Use --help.",
     "--vs": "Use it with `runner compare`.",
     **dict.fromkeys(("--run", "-r"), "Leave it out: running is the default."),
@@ -150,8 +166,9 @@ def build(command: str) -> argparse.ArgumentParser:
     group = parser.add_argument_group("flags")
     for flag in (*usage.flags, "--config-dir", "--help", "--version"):
         purpose, options = _FLAGS[flag]
+        options = options | ({"choices": usage.formats} if flag == "--format" else {})
         group.add_argument(*filter(None, (_SHORT.get(flag), flag)), help=purpose, **options)
-    parser.set_defaults(format="table", config_dir=[])
+    parser.set_defaults(format=usage.formats[0], config_dir=[])
     return parser
 
 
@@ -171,7 +188,7 @@ def _command(argv: list[str]) -> tuple[str, list[str]]:
 
 def _overview(config_dirs: list[str]) -> str:
     library = Library.open(config_dirs)
-    commands = "".join(f"  {name:<11}{usage.purpose}\n" for name, usage in COMMANDS.items())
+    commands = "".join(f"  {name:<12}{usage.purpose}\n" for name, usage in COMMANDS.items())
     groups = "".join(
         textwrap.fill(
             ", ".join(options), 79, initial_indent=f"  {group:<11}", subsequent_indent=" " * 13

@@ -50,7 +50,7 @@ class _Lines(Progress):
         self._done += 1
         name = "throughput" if "throughput" in attempt.metrics else next(iter(attempt.metrics), "")
         if metric := attempt.metrics.get(name):
-            outcome = f"{name} {words.figure(metric.value)} {metric.unit}".rstrip()
+            outcome = f"{name} {words.quantity(metric)}"
         else:
             outcome = attempt.status + (f", {attempt.reason}" if attempt.reason else "")
         self.say(f"[{self._done}/{self._total}] {self._name(job)}: {outcome}")

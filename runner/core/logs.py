@@ -4,6 +4,7 @@ import codecs
 import io
 import os
 import re
+from collections import deque
 from collections.abc import Iterator, Sequence
 from itertools import chain, cycle
 from pathlib import Path
@@ -50,18 +51,31 @@ def search(folder: Path, patterns: Sequence[str]) -> dict[str, str]:
     return {pattern: found[pattern] for pattern in patterns if pattern in found}
 
 
+def tail(folder: Path, count: int) -> list[str]:
+    """The last lines of both streams in time order, each short enough for a message."""
+    shown: deque[str] = deque(maxlen=count)
+    for line in lines(folder):
+        if isinstance(line, Redrawn) and shown:
+            shown.pop()
+        shown.append(line)
+    return [_shortened(line) for line in shown]
+
+
 def last_line(folder: Path) -> str | None:
     """The last line with a word in it, from stderr or else stdout, short enough for a message."""
     for name in reversed(STREAM_FILES):
         with _open(folder / name) as log:
             log.seek(max(0, log.seek(0, os.SEEK_END) - _READ_BYTES))
-            tail = log.read(_READ_BYTES).decode(errors="replace")
-        for line in reversed(_clean(tail)):
+            end = log.read(_READ_BYTES).decode(errors="replace")
+        for line in reversed(_clean(end)):
             if any(map(str.isalnum, line)):
-                text = "".join(c if c.isprintable() else " " for c in line).strip()
-                too_long = len(text) > _LONGEST_SUMMARY
-                return text[: _LONGEST_SUMMARY - 3] + "..." if too_long else text
+                return _shortened(line.strip())
     return None
+
+
+def _shortened(line: str) -> str:
+    text = "".join(c if c.isprintable() else " " for c in line[: _LONGEST_SUMMARY + 1]).rstrip()
+    return text[: _LONGEST_SUMMARY - 3] + "..." if len(line) > _LONGEST_SUMMARY else text
 
 
 class _Stream:

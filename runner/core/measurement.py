@@ -11,6 +11,8 @@ Status = Literal["ok", "failed", "oom", "timeout", "skipped", "interrupted", "pl
 
 BLOCKS = "blocks"
 """The series that holds a compared figure for each block of a paired attempt."""
+LATENCY_PERCENTILES = "latency_percentiles"
+"""The series that holds the latency at each percentile from 0 to 100, for a report."""
 SUPERVISOR_METRICS = ("peak_memory", "peak_device_memory", "energy")
 """What the runner itself measures, whatever the launcher."""
 

@@ -39,7 +39,7 @@ def _add_case(suite: Element, group: str, name: str, result: Result, tag: str | 
     lines = []
     for key, metric in result.metrics.items():
         SubElement(properties, "property", name=words.text(key), value=repr(metric.value))
-        lines.append(f"{key}: {words.figure(metric.value)} {metric.unit}".rstrip())
+        lines.append(f"{key}: {words.quantity(metric)}")
     lines += [f"{check.verdict}: {check.name}: {check.detail}" for check in result.checks]
     lines += [f"note: {note}" for note in result.notes]
     if tag:

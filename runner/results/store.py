@@ -28,6 +28,7 @@ from runner.results.run import Run
 
 T = TypeVar("T")
 PLAN, RESULTS, MEASUREMENT = "plan.json", "results.json", "measurement.json"
+REPORT = "report.html"
 _CANDIDATES, _PLACED = "candidates.json", "job.json"
 
 
@@ -143,6 +144,11 @@ class Store:
         attempt.mkdir()
         return attempt.absolute()
 
+    def last_attempt(self, index: int) -> Path | None:
+        """Its folder, whether or not it came to an end."""
+        numbers = self._numbers(index)
+        return self.job_folder(index) / str(numbers[-1]) if numbers else None
+
     def new_profile(self, index: int) -> Path:
         """An empty folder for an attempt under the profiler, which counts toward no figure."""
         shutil.rmtree(folder := self.job_folder(index) / "profile", ignore_errors=True)
@@ -169,7 +175,7 @@ class Store:
 
     def withdraw(self) -> None:
         """Removes the derived files, which are about to be out of date."""
-        for name in (RESULTS, "results.csv", "junit.xml", "summary.tsv"):
+        for name in (RESULTS, REPORT, "results.csv", "junit.xml", "summary.tsv"):
             (self.directory / name).unlink(missing_ok=True)
 
     def publish(self, run: Run) -> None:

@@ -15,11 +15,6 @@ from runner.core.result import Result
 from runner.results import comparison_text, words
 from runner.results.run import Run
 
-# Most wanted first. The rest of a launcher's metrics follow, while there is room.
-_MAIN = (
-    *("throughput", "latency_p50", "latency_p99", "loss", "mlm_accuracy"),
-    *("output_error", "peak_device_memory", "peak_memory"),
-)
 _MOST_METRICS = 6
 _HEADINGS = {
     "batch_size": "batch",
@@ -42,7 +37,7 @@ def show(run: Run, console: Console) -> None:
     console.print(Text(words.pairs(results[0].params, shared), "bold"))
     console.print(_fitted_table(results, varied, marks, console))
 
-    remarks = [(f"#{_numbers(jobs)}", text, "") for text, jobs in _remarks(results).items()]
+    remarks = [(f"#{words.ranges(jobs)}", text, "") for text, jobs in _remarks(results).items()]
     remarks += [(f"({mark})", note, "dim") for note, mark in marks.items()]
     grid = Table.grid(padding=(0, 1))
     grid.add_column(max_width=16, overflow="fold")
@@ -55,23 +50,15 @@ def show(run: Run, console: Console) -> None:
         comparison_text.show(run.comparisons, varied, console)
     for params in run.best:
         console.print(Text(f"\nbest: {words.pairs(params, varied)}", "bold green"))
-    states = [c.verdict or "not compared" for c in run.comparisons] or map(words.state, results)
-    ending = f"; {run.exit_reason}" if run.exit_reason else ""
     place = f" Saved in {run.directory}" if run.directory else ""
-    console.print(Text(f"\n{words.tally(states)}{ending}.{place}"), soft_wrap=True)
+    console.print(Text(f"\n{words.outcome(run)}.{place}"), soft_wrap=True)
 
 
 def _fitted_table(
     results: Sequence[Result], varied: list[str], marks: dict[str, str], console: Console
 ) -> Table:
     """Leaves out metrics, the least wanted first, until the table fits."""
-    measured = dict.fromkeys(name for result in results for name in result.metrics)
-    checked = [check.name for result in results for check in result.checks]
-    main = [name for name in (*_MAIN, *checked) if name in measured]
-    # Where `peak_memory` is the only one that we know, the launcher's own are what matters.
-    own = [] if "latency_p50" in measured else [name for name in measured if name not in _MAIN]
-    wanted = [name for name in main if name != "peak_memory"] + own + main
-    metrics = list(dict.fromkeys(wanted))[:_MOST_METRICS]
+    metrics = words.ranked_metrics(results)[:_MOST_METRICS]
     unlimited = console.options.update(width=10_000)
     while True:
         table = _table(results, varied, metrics, marks)
@@ -112,10 +99,7 @@ def _cell(result: Result, name: str, with_margin: bool) -> str:
     metric = result.metrics.get(name)
     if metric is None:
         return "-"
-    if with_margin and metric.high is not None and metric.value:
-        margin = abs(metric.high / metric.value - 1)
-        return f"{words.figure(metric.value)} ±{margin:.{1 if margin < 0.1 else 0}%}"
-    return words.figure(metric.value)
+    return f"{words.figure(metric.value)} {words.margin(metric) * with_margin}".rstrip()
 
 
 def _note_marks(results: Sequence[Result]) -> dict[str, str]:
@@ -133,11 +117,3 @@ def _remarks(results: Sequence[Result]) -> dict[str, list[int]]:
         elif passed := [f"{c.name}: {c.detail}" for c in result.checks if c.name != "output_error"]:
             remarks[f"{words.state(result)}: {'; '.join(passed)}"].append(index)
     return remarks
-
-
-def _numbers(numbers: list[int]) -> str:
-    """`0-2,5` for 0, 1, 2 and 5."""
-    given = set(numbers)
-    starts = [n for n in numbers if n - 1 not in given]
-    ends = [n for n in numbers if n + 1 not in given]
-    return ",".join(str(a) if a == b else f"{a}-{b}" for a, b in zip(starts, ends, strict=True))

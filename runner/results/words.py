@@ -7,13 +7,20 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from runner.core.result import Comparison, Result
+from runner.core.measurement import Metric
+from runner.core.result import Cause, Comparison, Result
+from runner.results.run import Run
 
 STYLES = {
     **dict.fromkeys(("ok", "pass"), "green"),
     **dict.fromkeys(("fail", "failed", "oom", "timeout"), "bold red"),
     **dict.fromkeys(("inconclusive", "skipped", "interrupted", "planned"), "yellow"),
 }
+_MAIN = (
+    *("throughput", "latency_p50", "latency_p99", "loss", "mlm_accuracy"),
+    *("output_error", "peak_device_memory", "peak_memory"),
+)
+_CAUSES = 5
 
 
 def figure(value: float) -> str:
@@ -22,6 +29,34 @@ def figure(value: float) -> str:
         return f"{value:.3g}"
     decimals = max(0, 2 - math.floor(math.log10(abs(value))))
     return f"{value:,.{0 if float(value).is_integer() else decimals}f}"
+
+
+def quantity(metric: Metric) -> str:
+    return f"{figure(metric.value)} {metric.unit}".rstrip()
+
+
+def margin(metric: Metric) -> str:
+    """Half of its interval, such as `±1.2%`. Empty if it has none."""
+    if metric.high is None or not metric.value:
+        return ""
+    share = abs(metric.high / metric.value - 1)
+    return f"±{share:.{1 if share < 0.1 else 0}%}"
+
+
+def ranked_metrics(results: Sequence[Result]) -> list[str]:
+    """All that were measured, the most wanted first."""
+    measured = dict.fromkeys(name for result in results for name in result.metrics)
+    checked = [check.name for result in results for check in result.checks]
+    main = [name for name in (*_MAIN, *checked) if name in measured]
+    # Without latencies, the launcher's own figures matter more than the memory that we measure.
+    own = [] if "latency_p50" in measured else [name for name in measured if name not in _MAIN]
+    first = [name for name in main if name != "peak_memory"]
+    return list(dict.fromkeys([*first, *own, *main, *measured]))
+
+
+def moment(timestamp: str) -> str:
+    """An ISO time to the minute, in the zone where it was taken."""
+    return timestamp[:16].replace("T", " ")
 
 
 def text(value: Any) -> str:
@@ -45,8 +80,19 @@ def state(result: Result) -> str:
     return result.verdict or result.status
 
 
-def tally(states: Iterable[str]) -> str:
-    return ", ".join(f"{n} {word}" for word, n in Counter(states).items())
+def outcome(run: Run) -> str:
+    """Such as `3 pass, 1 oom`."""
+    states = [c.verdict or "not compared" for c in run.comparisons] or map(state, run.jobs)
+    tally = ", ".join(f"{n} {word}" for word, n in Counter(states).items())
+    return f"{tally}; {run.exit_reason}" if run.exit_reason else tally
+
+
+def ranges(numbers: Sequence[int]) -> str:
+    """`0-2,5` for 0, 1, 2 and 5."""
+    given = set(numbers)
+    starts = [n for n in numbers if n - 1 not in given]
+    ends = [n for n in numbers if n + 1 not in given]
+    return ",".join(str(a) if a == b else f"{a}-{b}" for a, b in zip(starts, ends, strict=True))
 
 
 def count(number: int, noun: str) -> str:
@@ -58,3 +104,18 @@ def comparison_name(comparison: Comparison, keys: Iterable[str]) -> str:
     changed = {key: "unset" if v is None else v for key, v in comparison.candidate.items()}
     before = pairs(comparison.params, dict.fromkeys([*keys, *changed]))
     return f"{before or 'the baseline'} against {pairs(changed, changed) or 'the candidate'}"
+
+
+def telling_causes(causes: Sequence[Cause]) -> list[Cause]:
+    """The largest additions, and whatever changed in kind: a lost fusion shows as both."""
+    largest = [cause for cause in causes[:_CAUSES] if cause.added_ms > 0]
+    changed = [c for c in causes if c.moved_to or c.baseline_calls != c.candidate_calls]
+    return list(dict.fromkeys(largest + changed[:_CAUSES] + changed[-2:]))
+
+
+def operator(cause: Cause) -> str:
+    return text(cause.op + (f", moved to {cause.moved_to}" if cause.moved_to else ""))
+
+
+def calls(cause: Cause) -> str:
+    return " to ".join(map(str, dict.fromkeys((cause.baseline_calls, cause.candidate_calls))))

@@ -1,6 +1,5 @@
 """Judges what runs' folders hold. Nothing here starts a process or loads a launcher."""
 
-from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +9,7 @@ from runner.judge.comparisons import Match, Side
 from runner.judge.jobs import judge
 from runner.judge.search import breaches, unmeasured, winners
 from runner.judge.status import FAILED, INCONCLUSIVE, outcome
-from runner.results import words
+from runner.results import circumstances, words
 from runner.results.run import Run
 from runner.results.store import Store
 
@@ -69,7 +68,7 @@ def compare_stored(
         job = new[b].job if tolerance is None else replace(new[b].job, tolerance=tolerance)
         found = Match(old[a], replace(new[b], job=job), metric, len(pairs)).unpaired()
         before, after = _circumstances(stores[0], old[a]), _circumstances(stores[1], new[b])
-        notes = (_UNPAIRED, *_differences(before, after), *found.notes)
+        notes = (_UNPAIRED, *circumstances.differences(before, after), *found.notes)
         comparisons.append(replace(found, jobs=(a, len(old) + b), notes=notes))
     results = [
         replace(result, params={"side": name, **result.params})
@@ -119,22 +118,6 @@ def _counterparts(old: list[Side], new: list[Side]) -> list[tuple[int, int]]:
 
 
 def _circumstances(store: Store, side: Side) -> dict[str, Any]:
-    provenance = store.manifest.provenance
-    facts = next((attempt.facts for attempt in side.counted), {})
-    return {
-        **(side.job.machine or provenance.machine),
-        **{key: value for key, value in side.job.work.items() if key not in side.job.params},
-        "git_commit": provenance.git_commit,
-        "device": ", ".join(device.name for device in side.job.devices),
-        "driver": next((device.driver for device in side.job.devices), None),
-        **facts.get("packages", {}),
-        **{name: value[:12] for name, value in facts.items() if name.endswith("_sha256")},
-    }
-
-
-def _differences(before: Mapping[str, Any], after: Mapping[str, Any]) -> Iterator[str]:
-    changed = [key for key in {**before, **after} if before.get(key) != after.get(key)]
-    for key in changed:
-        yield f"{key} differs: {before.get(key) or 'none'}, then {after.get(key) or 'none'}"
-    if not changed:
-        yield "nothing else that was recorded differs"
+    settings = {key: value for key, value in side.job.work.items() if key not in side.job.params}
+    result = judge(side.job, side.attempts)
+    return settings | circumstances.of_result(result, store.manifest.provenance)

@@ -46,6 +46,7 @@ def read_measurement(job: Job, options: InferOptions, folder: Path) -> Measureme
     )
     return Measurement(
         metrics,
+        series=figures.distribution(report),
         notes=notes,
         facts=facts,
         checks=tuple(checks),

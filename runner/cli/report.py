@@ -1,0 +1,37 @@
+"""`runner report [RUN ...]`."""
+
+from argparse import Namespace
+from pathlib import Path
+
+from runner import api
+from runner.core.errors import RunnerError
+from runner.core.files import write_text
+from runner.results.report.contents import Contents
+from runner.results.report.markdown import to_markdown
+from runner.results.store import PLAN, REPORT, Store, find_run
+
+
+def main(args: Namespace) -> int:
+    """Exits with 0 whatever the verdict, which the run's own status has already given."""
+    folders = list(dict.fromkeys(map(find_run, args.words or ["outputs"])))
+    contents = Contents.of(
+        [(api.load(each), Store.open(each) if (each / PLAN).exists() else None) for each in folders]
+    )
+    if args.format == "markdown":
+        text = to_markdown(contents)
+        if not args.output:
+            print(text, end="")
+            return 0
+    else:
+        from runner.results.report.page import to_html
+
+        text = to_html(contents)
+    file = Path(args.output).expanduser() if args.output else folders[-1] / REPORT
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        write_text(file, text)
+    except OSError as error:
+        cure = "Name another file with --output."
+        raise RunnerError(f"{file} can't be written: {error.strerror}. {cure}") from None
+    print(file)
+    return 0

@@ -1,0 +1,163 @@
+"""Charts of how the jobs of a sweep stand to each other."""
+
+from collections.abc import Iterator, Sequence
+
+from runner.core.measurement import SUPERVISOR_METRICS, Metric
+from runner.results import words
+from runner.results.report import chart
+from runner.results.report.chart import Chart, Trace, axis, grouped, hovering, label, whiskers
+from runner.results.report.contents import Contents, Entry
+
+_MOST_BARS = 60
+_MOST_TICKS = 12
+
+
+def main_figure(contents: Contents) -> Iterator[Chart]:
+    """Throughput, or whatever a workload measures instead. Workloads don't share an axis."""
+    workloads = grouped(contents.entries, lambda entry: entry.params["workload"])
+    for workload, entries in workloads.items():
+        names = words.ranked_metrics([entry.result for entry in entries])
+        name = next((name for name in names if name not in SUPERVISOR_METRICS), "")
+        measured = [entry for entry in entries if name in entry.result.metrics]
+        shown = [entry for entry in entries if name in entry.result.metrics or entry.state == "oom"]
+        if measured and shown[1:]:
+            title = f"{name} of {workload}" if len(workloads) > 1 else name
+            key, lines = _lines(shown)
+            if any(len(line) > 1 for line in lines.values()):
+                yield _line_chart(f"{title} against {key}", name, key, lines, measured)
+            elif len(shown) <= _MOST_BARS:
+                yield _bar_chart(title, name, shown, measured[0].result.metrics[name])
+
+
+def trade_off(contents: Contents) -> Iterator[Chart]:
+    """Only jobs that do the same work for a sample compete: a shorter sequence always wins."""
+    latency = "latency_p50"
+    entries = [e for e in contents.entries if {latency, "throughput"} <= e.result.metrics.keys()]
+    keys = [key for key in ("workload", "model", "seq_len") if key in contents.varied]
+    groups = grouped(entries, lambda entry: words.pairs(entry.params, keys))
+    if len(groups) == len(entries) or len({e.params.get("batch_size") for e in entries}) == 1:
+        return  # At one batch size, the one is the other's reciprocal.
+    traces = []
+    for number, (name, group) in enumerate(groups.items()):
+        best = _frontier(group, latency)
+        rest = [entry for entry in group if entry.number not in {each.number for each in best}]
+        for points, mode, symbol in ((best, "lines+markers", "star"), (rest, "markers", "circle")):
+            traces.append(
+                {
+                    "x": [entry.result.metrics[latency].value for entry in points],
+                    "y": [entry.result.metrics["throughput"].value for entry in points],
+                    "name": label(name), "legendgroup": number, "mode": mode,
+                    "showlegend": points is best and bool(name),
+                    "line": {**chart.stroke(number), "width": 1, "shape": "hv"},
+                    "marker": {"color": chart.colour(number), "symbol": symbol}
+                    | ({"size": 13} if points is best else {"size": 7, "opacity": 0.55}),
+                    **hovering(_about(e, contents.varied, "throughput", latency) for e in points),
+                }
+            )
+    unit = entries[0].result.metrics["throughput"].unit
+    yield Chart(
+        "latency against throughput",
+        "Stars are the best trade-offs: no like job has both less latency and more throughput.",
+        traces,
+        {"xaxis": chart.log_axis(latency, "ms"), "yaxis": axis("throughput", unit)},
+    )
+
+
+def _frontier(entries: Sequence[Entry], latency: str) -> list[Entry]:
+    def rate(entry: Entry) -> float:
+        return entry.result.metrics["throughput"].value
+
+    best: list[Entry] = []
+    for entry in sorted(entries, key=lambda e: (e.result.metrics[latency].value, -rate(e))):
+        if not best or rate(entry) > rate(best[-1]):
+            best.append(entry)
+    return best
+
+
+def _lines(entries: Sequence[Entry]) -> tuple[str, dict[str, list[Entry]]]:
+    """The numeric key that was swept most finely, and a line along it for each other value."""
+    varied = [key for key in words.varied([e.params for e in entries]) if key != "role"]
+    numeric = [k for k in varied if all(type(e.params.get(k)) in (int, float) for e in entries)]
+    if not numeric:
+        return "", {}
+    key = max(numeric, key=lambda k: (len({e.params[k] for e in entries}), k == "batch_size"))
+    others = [other for other in varied if other != key]
+    lines = grouped(entries, lambda entry: words.pairs(entry.params, others))
+    # A search's final run comes after the probe of the same value, and takes its place.
+    points = {name: {e.params[key]: e for e in line} for name, line in lines.items()}
+    return key, {name: [line[x] for x in sorted(line)] for name, line in points.items()}
+
+
+def _line_chart(
+    title: str, name: str, key: str, lines: dict[str, list[Entry]], measured: Sequence[Entry]
+) -> Chart:
+    traces: list[Trace] = []
+    caption = _interval_caption(measured, name)
+    for number, (line_name, line) in enumerate(lines.items()):
+        points = [entry for entry in line if name in entry.result.metrics]
+        metrics = [entry.result.metrics[name] for entry in points]
+        traces.append(
+            {
+                "x": [e.params[key] for e in points], "y": [m.value for m in metrics],
+                "name": label(line_name), "legendgroup": number, "mode": "lines+markers",
+                "line": chart.stroke(number), "error_y": whiskers(metrics),
+                "showlegend": bool(line_name),
+                "marker": {"size": [15 if e.is_best else 7 for e in points], "opacity": 1}
+                | {"symbol": ["star" if e.is_best else "circle" for e in points]},
+                **hovering(_about(entry, [key], name) for entry in points),
+            }
+        )
+        if exhausted := [entry for entry in line if entry.state == "oom"]:
+            traces.append(_crosses(exhausted, key, line_name, number))
+    if any(entry.is_best for entry in measured):
+        caption += " A star is a search's winner."
+    values = sorted({entry.params[key] for line in lines.values() for entry in line})
+    is_wide = values[0] > 0 and values[-1] >= 8 * values[0]
+    along = chart.log_axis(key) if is_wide else axis(key)
+    ticks = {"tickvals": values} if len(values) <= _MOST_TICKS else {}
+    unit = measured[0].result.metrics[name].unit
+    layout = {"xaxis": along | ticks, "yaxis": axis(name, unit, rangemode="tozero")}
+    return Chart(title, caption, traces, layout)
+
+
+def _crosses(entries: Sequence[Entry], key: str, line_name: str, number: int) -> Trace:
+    """Out-of-memory points. Each line's are a size larger, so that they show where they meet."""
+    return {
+        "x": [entry.params[key] for entry in entries], "y": [0] * len(entries),
+        "name": label(f"{line_name} out of memory".strip()),
+        "mode": "markers", "legendgroup": number, "showlegend": True, "cliponaxis": False,
+        "marker": {"symbol": "x-thin", "size": 9 + 3 * (number % 4)}
+        | {"line": {"width": 2, "color": chart.colour(number)}},
+        **hovering(_about(entry, [key]) + "\nout of memory" for entry in entries),
+    }
+
+
+def _bar_chart(title: str, name: str, entries: Sequence[Entry], example: Metric) -> Chart:
+    keys = words.varied([entry.params for entry in entries])
+    metrics = [entry.result.metrics.get(name, Metric(0)) for entry in entries]
+    bars = {
+        "type": "bar", "orientation": "h", "y": list(range(len(entries))),
+        "x": [metric.value for metric in metrics], "error_x": whiskers(metrics),
+        "text": ["out of memory" * (entry.state == "oom") for entry in entries],
+        "textposition": "outside",
+        "marker": {"color": [chart.BAD if e.state == "fail" else chart.colour(0) for e in entries]},
+        **hovering(_about(entry, keys, name) for entry in entries),
+    }
+    rows = [entry.result.label or words.pairs(entry.params, keys) for entry in entries]
+    layout = {"xaxis": axis(name, example.unit), "yaxis": chart.row_axis(rows)}
+    return Chart(title, _interval_caption(entries, name), [bars], layout, rows=len(entries))
+
+
+def _interval_caption(entries: Sequence[Entry], name: str) -> str:
+    if any(e.result.metrics.get(name, Metric(0)).low is not None for e in entries):
+        return "Whiskers are 95% intervals over the repeats."
+    return "There are no intervals, which take measure.repeats=3."
+
+
+def _about(entry: Entry, keys: Sequence[str], *names: str) -> str:
+    figures = [
+        f"{name} {words.quantity(entry.result.metrics[name])}"
+        for name in names
+        if name in entry.result.metrics
+    ]
+    return "\n".join([f"#{entry.number} {words.pairs(entry.params, keys)}", *figures])

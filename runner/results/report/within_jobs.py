@@ -1,0 +1,130 @@
+"""Charts of what went on within each job: its latencies, its learning, its stages."""
+
+import math
+from collections.abc import Iterator, Sequence
+from statistics import fmean
+
+from runner.core.images import STAGES
+from runner.core.measurement import LATENCY_PERCENTILES
+from runner.results import words
+from runner.results.report import chart
+from runner.results.report.chart import Chart, axis, hovering, label
+from runner.results.report.contents import Contents, Entry
+
+_MOST_JOBS = 60
+_MOST_POINTS = 500
+_SPREAD = {"lowerfence": 0, "q1": 25, "median": 50, "q3": 75, "upperfence": 99}
+
+
+def latencies(contents: Contents) -> Iterator[Chart]:
+    entries = [entry for entry in contents.entries if entry.series(LATENCY_PERCENTILES)]
+    if not (shown := entries[:_MOST_JOBS]):
+        return
+    spreads = [entry.series(LATENCY_PERCENTILES) for entry in shown]
+    if not shown[1:]:
+        curve = {"x": spreads[0], "y": list(range(101)), "line": chart.stroke(0), "mode": "lines"}
+        curve["hovertemplate"] = "%{y}% within %{x:.3~r} ms<extra></extra>"
+        layout = {"xaxis": axis("latency", "ms"), "yaxis": axis("calls", "%")}
+        caption = "The share of calls that ended within each time."
+        yield Chart("latency distribution", caption, [curve], layout)
+        return
+    rows = list(range(len(shown)))
+    boxes = {
+        "type": "box", "orientation": "h", "y": rows, "hoverinfo": "x", "showlegend": False,
+        **{part: [spread[percent] for spread in spreads] for part, percent in _SPREAD.items()},
+        "line": {"color": chart.colour(0), "width": 1.3},
+    }
+    slowest = {
+        "x": [spread[100] for spread in spreads], "y": rows, "mode": "markers",
+        "marker": {"color": chart.colour(0), "size": 4}, "hoverinfo": "x", "showlegend": False,
+    }
+    yield Chart(
+        "latency distributions",
+        "A box is the middle half of the calls. Its whiskers reach the fastest call and p99, and "
+        f"the dot is the slowest.{_left_out(entries)}",
+        [boxes, slowest],
+        {"xaxis": chart.log_axis("latency", "ms"), "yaxis": _rows(contents, shown)},
+        rows=len(shown),
+    )
+
+
+def curves(contents: Contents) -> Iterator[Chart]:
+    """Loss, accuracy, and any other series that a check looks at."""
+    checked = {check.name for entry in contents.entries for check in entry.result.checks}
+    for name in contents.metrics:
+        entries = [entry for entry in contents.entries if len(entry.series(name)) > 2]
+        is_learning = name == "loss" or name.endswith("accuracy")
+        if not entries or not (is_learning or name in checked):
+            continue
+        traces = [
+            {
+                **dict(zip("xy", _thinned(entry.series(name)), strict=True)),
+                "name": label(contents.name(entry)), "mode": "lines",
+                "line": {**chart.stroke(number), "width": 1.4},
+            }
+            for number, entry in enumerate(entries[:_MOST_JOBS])
+        ]
+        thresholds = dict(pair for entry in entries for pair in _thresholds(entry, name))
+        lines = [
+            {
+                "type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": value, "y1": value,
+                "line": {"color": chart.BAD, "dash": "dash", "width": 1},
+                "label": {"text": text, "textposition": "start", "font": {"color": chart.BAD}},
+            }
+            for text, value in thresholds.items()
+        ]
+        layout = {"xaxis": axis("logged step"), "yaxis": axis(name), "shapes": lines}
+        caption = "A dashed red line is a check's threshold." * bool(lines) + _left_out(entries)
+        yield Chart(name, caption, traces, layout)
+
+
+def stages(contents: Contents) -> Iterator[Chart]:
+    names = {stage: f"share_{stage}" for stage in STAGES}
+    entries = [e for e in contents.entries if e.result.metrics.keys() >= set(names.values())]
+    if not (shown := entries[:_MOST_JOBS]):
+        return
+    traces = []
+    for number, (stage, name) in enumerate(names.items()):
+        shares = [entry.result.metrics[name].value for entry in shown]
+        traces.append(
+            {
+                "type": "bar", "orientation": "h", "x": shares, "y": list(range(len(shown))),
+                "name": stage, "marker": {"color": chart.colour(number)},
+                **hovering(f"{stage} {share:.1f}%" for share in shares),
+            }
+        )
+    layout = {"xaxis": axis("workers' time", "%"), "yaxis": _rows(contents, shown)}
+    caption = f"The widest stage limits the rate.{_left_out(entries)}"
+    yield Chart("loading stages", caption, traces, layout | {"barmode": "stack"}, len(shown) + 1)
+
+
+def _thresholds(entry: Entry, name: str) -> Iterator[tuple[str, float]]:
+    if entry.job is None:
+        return
+    if (expected := entry.job.expect.get(name)) is not None:
+        yield f"expected {expected:g}", expected
+    for check in (*entry.job.checks, *entry.attempts[-1].checks):
+        for side, value in {"above": check.above, "below": check.below}.items():
+            if check.metric == name and value is not None:
+                mean = f"the mean of the last {check.last} " if check.last else ""
+                yield f"{mean}must be {side} {value:g}", value
+
+
+def _thinned(values: Sequence[float]) -> tuple[list[int], list[float]]:
+    """A long series as the means of its stretches, each at its last step."""
+    size = math.ceil(len(values) / _MOST_POINTS)
+    starts = range(0, len(values), size)
+    steps = [min(start + size, len(values)) for start in starts]
+    return steps, [fmean(values[start : start + size]) for start in starts]
+
+
+def _rows(contents: Contents, entries: Sequence[Entry]) -> dict[str, object]:
+    keys = words.varied([entry.params for entry in entries])
+    names = [e.result.label or words.pairs(e.params, keys) or f"#{e.number}" for e in entries]
+    return chart.row_axis(names)
+
+
+def _left_out(entries: Sequence[Entry]) -> str:
+    return f" These are the first {_MOST_JOBS} of {len(entries):,} jobs." * (
+        len(entries) > _MOST_JOBS
+    )
