@@ -17,8 +17,10 @@ from runner.judge.jobs import judge
 from runner.machine import host
 from runner.plan import expand, versus
 from runner.plan.library import Library
+from runner.results.folders import RESULTS, find_run
+from runner.results.records import read_record
 from runner.results.run import Run
-from runner.results.store import RESULTS, Manifest, Store, find_run, read_record
+from runner.results.store import Manifest, Store
 from runner.schedule import cluster
 from runner.schedule.compare import compare as run_pairs
 from runner.schedule.conclusion import compare_stored, conclude

@@ -5,26 +5,21 @@ import shlex
 import sys
 import tempfile
 from argparse import Namespace
-from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from runner.cli import run, search
-from runner.core.errors import RunnerError
+from runner.core.errors import RunnerError, SettingError
 from runner.core.files import write_text
-from runner.core.settings import Vendor
-from runner.judge.search import winners
-from runner.machine import devices, host
+from runner.core.result import Calibration
+from runner.judge.intervals import FEWEST_FOR_INTERVAL
+from runner.plan.plugins import require_metric
+from runner.results.records import to_yaml
 from runner.results.run import Run
-from runner.results.sku_file import Case, sku_file
-from runner.results.store import Store, to_yaml
+from runner.results.store import Store
+from runner.schedule.calibration import calibrated, detect
 
 _DEFAULTS = ("batch_size=range(1,1025)", "measure.repeats=5")
-_VENDORS: dict[Vendor, dict[str, str]] = {
-    "nvidia": {"provider": "cuda", "runtime": "cuda"},
-    "amd": {"provider": "migraphx", "runtime": "migraphx"},
-    "graphcore": {},
-}
 
 
 def main(args: Namespace) -> int:
@@ -32,53 +27,55 @@ def main(args: Namespace) -> int:
     if not re.fullmatch(r"[A-Za-z][\w-]*", name, re.ASCII):
         raise RunnerError("calibrate needs a plain name first: runner calibrate a100 workload=...")
     file = Path("conf/hardware", f"{name}.yaml")
-    if not args.force and (taken := [f for f in (file, file.with_suffix(".yml")) if f.exists()]):
-        raise RunnerError(f"{taken[0]} exists. Choose another name, or replace it with --force.")
+    if not args.force and (taken := _taken(file)):
+        raise RunnerError(f"{taken} exists. Choose another name, or replace it with --force.")
     chosen = [word for word in overrides if word.startswith("hardware=")]
     if set(chosen) - {"hardware=cpu"}:
         raise RunnerError("calibrate detects the hardware. Only hardware=cpu can overrule it.")
-    hardware = {"name": name, **_detect(accelerators=not chosen)}
+    hardware = {"name": name, **detect(accelerators=not chosen)}
 
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "hardware").mkdir()
         write_text(Path(folder, "hardware", file.name), to_yaml(hardware))
         words = [*_DEFAULTS, *overrides, f"hardware={name}"]
         planned, candidates = search.plan(words, [folder, *args.config_dir], args)
-    done = search.execute(planned, candidates)
-    if status := run.show(done, args.format):
-        print(f"{file} was not written", file=sys.stderr)
-        return status
-    cases = list(_cases(done, args.maximize or "throughput"))
-    file.parent.mkdir(parents=True, exist_ok=True)
-    file.with_suffix(".yml").unlink(missing_ok=True)
-    write_text(file, sku_file(hardware, cases, shlex.join(["runner", "calibrate", *args.words])))
-    print(
-        f"wrote {file}; try: runner hardware={name} workload={cases[0].workload}", file=sys.stderr
-    )
-    return 0
+    assert planned.search is not None
+    for job, *_ in candidates.lines:
+        require_metric(job, planned.search.metric, "--maximize, by its default,")
+        if (job.measure.repeats or 0) < FEWEST_FOR_INTERVAL:
+            problem = f"must be at least {FEWEST_FOR_INTERVAL}, or the noise can't be seen"
+            raise SettingError("measure.repeats", problem)
+    calibration = Calibration(str(file.absolute()), hardware, _command(args))
+    goal = replace(planned.search, calibration=calibration)
+    done = search.execute(replace(planned, search=goal), candidates)
+    status = run.show(done, args.format)
+    write_sku(done, args.force)
+    return status
 
 
-def _detect(accelerators: bool) -> dict[str, Any]:
-    for vendor, software in _VENDORS.items() if accelerators else ():
-        if found := devices.detect(vendor).devices:
-            size = {"memory_gib": round(gib)} if (gib := found[0].memory_gib) else {}
-            count = {"devices": len(found)} if vendor == "graphcore" else {}
-            return {"vendor": vendor, "match": found[0].name, **size, **count, **software}
-    return {"vendor": "cpu", "match": host.processor(), "provider": "cpu"}
-
-
-def _cases(done: Run, metric: str) -> Iterator[Case]:
+def write_sku(done: Run, force: bool = False) -> None:
+    """Does nothing for a run that is no calibration."""
     store = Store.open(Path(str(done.directory)))
-    assert store.manifest.plan.search is not None
-    for won in filter(None, winners(store.manifest.plan.search, store.jobs, done.jobs)):
-        if metric not in won.metrics:
-            raise RunnerError(f"{metric} was not measured. Name another metric with --maximize.")
-        index = done.jobs.index(won)
-        job = store.jobs[index]
-        settings = {
-            k: v for k, v in won.params.items() if k not in ("role", "hardware", "workload")
-        }
-        budget = {key: getattr(job.measure, key) for key in ("seconds", "iterations")}
-        settings |= {f"measure.{key}": value for key, value in budget.items() if value}
-        repeats = [a.metrics[metric].value for a in store.attempts(index) if a.status == "ok"]
-        yield Case(job.workload, settings, metric, won.metrics[metric], repeats)
+    if not (goal := store.manifest.plan.search) or not goal.calibration:
+        return
+    file = Path(goal.calibration.file)
+    if done.exit_status:
+        said = f"{file} was not written"
+    elif not force and (taken := _taken(file)):
+        said = f"{taken} exists, and is left as it is. To replace it, remove it and resume again."
+    else:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        write_text(file, calibrated(store, goal, done))
+        file.with_suffix(".yml").unlink(missing_ok=True)
+        said = f"wrote {file}; try: runner hardware={file.stem} workload={store.jobs[0].workload}"
+    print(said, file=sys.stderr)
+
+
+def _taken(file: Path) -> Path | None:
+    return next((each for each in (file, file.with_suffix(".yml")) if each.exists()), None)
+
+
+def _command(args: Namespace) -> str:
+    flags = [("--maximize", args.maximize), *(("--limit", limit) for limit in args.limit or ())]
+    words = [word for flag, value in flags if value for word in (flag, value)]
+    return shlex.join(["runner", "calibrate", *args.words, *words])

@@ -6,9 +6,10 @@ from pathlib import Path
 from runner import api
 from runner.core.errors import RunnerError
 from runner.core.files import write_text
+from runner.results.folders import PLAN, find_run
 from runner.results.report.contents import Contents
 from runner.results.report.markdown import to_markdown
-from runner.results.store import PLAN, REPORT, Store, find_run
+from runner.results.store import REPORT, Store
 
 
 def main(args: Namespace) -> int:

@@ -6,9 +6,10 @@ from contextlib import closing
 from functools import partial
 
 from runner import api
-from runner.cli import run
+from runner.cli import calibrate, run
 from runner.core.errors import RunnerError
-from runner.results.store import Store, find_run
+from runner.results.folders import find_run
+from runner.results.store import Store
 
 
 def main(args: Namespace) -> int:
@@ -18,4 +19,7 @@ def main(args: Namespace) -> int:
         plan = store.manifest.plan
         print(f"resuming {store.directory}: {run.headline(plan)}", file=sys.stderr)
         finished = run.watched(plan, partial(api.resume, store, args.failed))
-    return run.show(finished, args.format)
+    status = run.show(finished, args.format)
+    if plan.search:
+        calibrate.write_sku(finished)
+    return status

@@ -18,8 +18,9 @@ from runner.core.result import Plan
 from runner.core.typed import plain
 from runner.machine import slurm
 from runner.results import delimited, words
+from runner.results.records import to_yaml
 from runner.results.run import Run
-from runner.results.store import Manifest, Store, to_yaml
+from runner.results.store import Manifest, Store
 from runner.schedule.rehearsal import rehearse
 
 

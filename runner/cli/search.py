@@ -12,6 +12,7 @@ from runner.core.result import Candidates, Plan
 from runner.core.typed import convert
 from runner.machine import host
 from runner.plan import search
+from runner.plan.overrides import require_local
 from runner.results import words
 from runner.results.run import Run
 from runner.results.store import Manifest
@@ -29,11 +30,14 @@ def main(args: Namespace) -> int:
 def plan(
     overrides: Sequence[str], config_dirs: Sequence[str], args: Namespace
 ) -> tuple[Plan, Candidates]:
+    require_local(overrides, args.command)
     limits = {}
     for word in args.limit or ():
         name, equals, value = word.partition("=")
         if not equals:
             raise RunnerError(f"--limit {word} must be METRIC=VALUE, as in latency_p99=20")
+        if name in limits:
+            raise RunnerError(f"--limit {name} is given twice. Keep one.")
         limits[name] = convert(float, value, f"--limit {name}")
     memory_gib = round(host.describe()["memory_gib"] * _HOST_MEMORY_SHARE, 1)
     return search.plan(api.plan(overrides, config_dirs), args.maximize, limits, memory_gib)

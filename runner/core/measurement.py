@@ -81,3 +81,7 @@ class Attempt(Measurement):
     wall_s: float = 0.0
     printed: tuple[str, ...] = ()
     """The patterns of the job's `output` checks that did appear."""
+
+    @classmethod
+    def unstarted(cls, status: Status, reason: str) -> "Attempt":
+        return cls(status=status, reason=reason, started=False)

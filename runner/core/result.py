@@ -13,12 +13,27 @@ Verdict = Literal["pass", "fail", "inconclusive"]
 
 
 @dataclass(frozen=True)
+class Calibration:
+    """The SKU's file that a search is for, its keys, and the command that asked for it."""
+
+    file: str
+    hardware: Mapping[str, Any]
+    command: str
+
+
+@dataclass(frozen=True)
 class Search:
     """The search along `key` for the largest value that fits, or for the best within limits."""
 
     key: str
     maximize: str | None = None
     limits: Mapping[str, float] = field(default_factory=dict)
+    calibration: Calibration | None = None
+
+    @property
+    def metric(self) -> str:
+        """What a calibration writes down as the expectation."""
+        return self.maximize or "throughput"
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,10 @@
 """What a search makes of a job's result."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from runner.core.job import Job
+from runner.core.measurement import Metric
 from runner.core.result import Result, Search
 
 
@@ -22,6 +24,19 @@ def is_too_big(search: Search, result: Result) -> bool:
 def is_eligible(search: Search, result: Result) -> bool:
     is_measured = result.status == "ok" and not unmeasured(search, result)
     return is_measured and not any(breaches(search, result))
+
+
+def shortfall(search: Search, result: Result) -> float:
+    """How far it is from its limits, as a sum of shares. 0 within them."""
+    return sum(
+        abs(result.metrics[name].value - limit) / (abs(limit) or 1)
+        for name, limit in search.limits.items()
+        if any(breaches(replace(search, limits={name: limit}), result))
+    )
+
+
+def merit(metric: Metric) -> float:
+    return -metric.value if metric.better == "lower" else metric.value
 
 
 def unmeasured(search: Search, result: Result) -> list[str]:

@@ -29,6 +29,7 @@ _ENDED = (
     *("BOOT_FAIL", "CANCELLED", "COMPLETED", "DEADLINE", "FAILED"),
     *("NODE_FAIL", "OUT_OF_MEMORY", "PREEMPTED", "TIMEOUT"),
 )
+_OUTAGE = re.compile(r"Unable to contact|Socket timed out|temporarily un|Zero Bytes were")
 # Slurm keeps such a job queued until an administrator changes the rules.
 _HOPELESS = re.compile(
     r"Partition(Time|Node)Limit|PartitionConfig|BadConstraints|Invalid(Account|QOS)"
@@ -71,7 +72,10 @@ def check(jobs: Sequence[Job]) -> None:
             tempfile.TemporaryDirectory(prefix="runner-") as folder,
             suppress(FailedSubmissionError),
         ):
-            submit(job, ["true"], Path(folder), test_only=True)
+            try:
+                submit(job, ["true"], Path(folder), test_only=True)
+            except ConnectionError as outage:
+                raise RunnerError(f"{outage}. Try again when Slurm is back.") from None
 
 
 def submit(job: Job, argv: Sequence[str], folder: Path, **flags: Any) -> str:
@@ -90,8 +94,24 @@ def submit(job: Job, argv: Sequence[str], folder: Path, **flags: Any) -> str:
             return str(executor.submit(os.execv, argv[0], list(argv)).job_id)
     except FailedJobError as error:
         said = "; ".join(re.findall(r"^(?:sbatch: (?:error: )?)?(\w.*)", str(error), re.MULTILINE))
+        if _OUTAGE.search(said):
+            raise ConnectionError(f"sbatch failed: {said}") from None
         cure = "Change hardware.slurm in its file, or the hydra.launcher.* keys."
         raise RunnerError(f"Slurm refuses {job.hardware.name}'s jobs: {said}. {cure}") from None
+
+
+def last_words(folder: Path, number: str) -> str | None:
+    """The last line that a job which was submitted with that folder has logged."""
+    logs = folder.glob(f"{number}_*.out")
+    lines = [line for log in logs for line in log.read_text(errors="replace").splitlines()]
+    said = [line for line in lines if line.strip() and not line.startswith("submitit INFO")]
+    return said[-1].strip()[:300] if said else None
+
+
+def tidy(folder: Path) -> None:
+    """Removes submitit's pickles, once their job has ended."""
+    for file in folder.glob("*.pkl"):
+        file.unlink(missing_ok=True)
 
 
 def states() -> dict[str, State]:

@@ -17,7 +17,7 @@ from runner.plan.interpolate import interpolate
 from runner.plan.layer import COMMAND_LINE, DELETE, Key, Layer, Setting, last, merge, origin_of
 from runner.plan.library import GROUPS
 from runner.plan.plugins import Plugin, require_metric
-from runner.plan.threads import with_default_threads
+from runner.plan.threads import default_threads, with_default_threads
 
 _CHOSEN_LATE = ("model", "launcher", "runtime")  # A workload, a SKU or a case may choose these.
 _SECTIONS = {"hardware": Hardware, "model": Model, "runtime": Runtime, "measure": Measure}
@@ -68,6 +68,7 @@ def _build(layer: Layer, catalog: Catalog, cores: int | None) -> Job:
         name, own = catalog.get(fallback)
         tree["hardware"]["runtime"] = {"name": name, **merge(own).get("runtime", {})}
     _tidy(tree)
+    has_threads = tree.get("threads") is not None
     interpolated = interpolate(tree, cores)
     _tidy(tree)
 
@@ -93,6 +94,13 @@ def _build(layer: Layer, catalog: Catalog, cores: int | None) -> Job:
         workdir=str(Path.cwd()),
         import_dirs=import_dirs,
     )
+    if (
+        cores
+        and not has_threads
+        and job.threads not in (None, share := default_threads(job, cores))
+    ):
+        # `${threads}` was resolved before it was known how many ranks share the cores.
+        return _build([*layer, Setting(("threads",), share, "the default")], catalog, cores)
     for runtime in filter(None, (job.runtime, job.hardware.runtime)):
         runtime.require_one_source()
     for pattern in job.oom_patterns:

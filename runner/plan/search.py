@@ -12,7 +12,6 @@ from runner.core.job import Job, SearchStep
 from runner.core.result import Candidates, Plan, Search
 from runner.plan.expand import unspread
 from runner.plan.layer import canonical
-from runner.plan.overrides import require_local
 from runner.plan.plugins import launcher_of, require_metric
 
 
@@ -20,7 +19,6 @@ def plan(
     sweep: Plan, maximize: str | None, limits: Mapping[str, float], host_memory_gib: float
 ) -> tuple[Plan, Candidates]:
     """`sweep` has every candidate, validated."""
-    require_local(sweep.overrides, "search")
     search = Search(_key(sweep), maximize, limits)
     lines = defaultdict(list)
     for job in sweep.jobs:
@@ -50,7 +48,9 @@ def job_for(
     job = candidates.lines[line][position]
     role: Literal["fit", "probe"] = "probe" if search.maximize or search.limits else "fit"
     if final:
-        return replace(job, step=SearchStep(line, position, "final"))
+        is_last = 0 < position == len(candidates.lines[line]) - 1
+        notes = (f"this is the top of the range: a larger {search.key} may do too",) * is_last
+        return replace(job, step=SearchStep(line, position, "final"), notes=notes)
     once = replace(job.measure, repeats=1, max_repeats=None)
     probe = replace(job, step=SearchStep(line, position, role), measure=once, expect={}, checks=())
     return launcher_of(probe).shorten(probe) if probe.only_fits else probe

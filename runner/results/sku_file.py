@@ -8,6 +8,7 @@ from typing import Any
 import yaml
 
 from runner.core.measurement import Metric
+from runner.core.result import Calibration
 from runner.results import words
 
 _LEAST_TOLERANCE, _MOST_TOLERANCE = 0.02, 0.9
@@ -29,7 +30,8 @@ class Case:
         return max(2 * margin, *(abs(each - value) for each in self.repeats)) / abs(value or 1)
 
 
-def sku_file(hardware: Mapping[str, Any], cases: Sequence[Case], command: str) -> str:
+def sku_file(calibration: Calibration, cases: Sequence[Case]) -> str:
+    hardware, command = calibration.hardware, calibration.command
     lines = [f"# {hardware['match']}, as calibrated.", f"# Written by: {' '.join(command.split())}"]
     lines += [*_pairs(hardware, ""), "workloads:"]
     for workload in dict.fromkeys(case.workload for case in cases):

@@ -1,34 +1,28 @@
 """A run's folder. docs/results.md describes the layout."""
 
 import fcntl
-import json
-import os
 import re
-import secrets
 import shutil
-import time
 from collections.abc import Collection, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TextIO, TypeVar
+from typing import TextIO
 
-import yaml
-
-from runner.core.errors import RunnerError, SettingError
+from runner.core.errors import RunnerError
 from runner.core.files import write_json, write_text
 from runner.core.job import Job
 from runner.core.measurement import Attempt, Status
 from runner.core.result import FORMAT, Candidates, Plan, Provenance
-from runner.core.typed import parse, plain
+from runner.core.typed import plain
 from runner.results import delimited
+from runner.results.folders import PLAN, RESULTS, point_latest_at, run_folder
 from runner.results.junit import to_junit
+from runner.results.records import read_record, to_yaml
 from runner.results.run import Run
 
-T = TypeVar("T")
-PLAN, RESULTS, MEASUREMENT = "plan.json", "results.json", "measurement.json"
-REPORT = "report.html"
+MEASUREMENT, REPORT = "measurement.json", "report.html"
 _CANDIDATES, _PLACED = "candidates.json", "job.json"
 
 
@@ -57,7 +51,7 @@ class Store:
         store.directory.mkdir(parents=True, exist_ok=True)
         store._claim = _claim(store.directory)
         # First, so that a kill in between can't leave `latest` at an older run.
-        _point_latest_at(store.directory, Path(manifest.plan.jobs[0].output_dir).expanduser())
+        point_latest_at(store.directory, Path(manifest.plan.jobs[0].output_dir).expanduser())
         if candidates:
             write_json(store.directory / _CANDIDATES, plain(candidates), durable=True)
         store.set_jobs(manifest.plan.jobs)
@@ -198,53 +192,6 @@ class Store:
         return sorted(int(entry.name) for entry in entries if entry.name.isdecimal())
 
 
-def run_folder(plan: Plan) -> Path:
-    """Where a new run goes. Raises if it can't, so ask before time is spent."""
-    if plan.run_dir:
-        key, folder = "hydra.run.dir", Path(plan.run_dir).expanduser()
-        if (folder / PLAN).exists():
-            cure = "Name another folder, or remove that one."
-            raise SettingError(f"{key}={folder}", "already holds a run", cure)
-    else:
-        name = f"{time.strftime('%Y-%m-%d/%H-%M-%S')}-{secrets.token_hex(2)}"
-        key, folder = "output_dir", Path(plan.jobs[0].output_dir).expanduser() / name
-    nearest = next(place for place in (folder, *folder.parents) if os.path.lexists(place))
-    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
-        problem = f"can't be used: {nearest} is not a folder that you can write to"
-        raise SettingError(key, problem, "Choose another place.")
-    return folder
-
-
-def find_run(path: str | Path) -> Path:
-    """The run that a path means: its folder, a file in it, or the folder that holds `latest`."""
-    given = Path(path).expanduser()
-    for folder in (given.parent if given.is_file() else given, given / "latest"):
-        if (folder / PLAN).is_file() or (folder / RESULTS).is_file():
-            target = folder.parent / folder.readlink() if folder.is_symlink() else folder
-            return Path(os.path.normpath(target))
-    raise RunnerError(f"{path} holds no run. Name a folder with a {PLAN}, such as outputs/latest.")
-
-
-def read_record(kind: type[T], file: Path) -> T:
-    try:
-        data = json.loads(file.read_bytes())
-        if isinstance(data, dict) and data.get("format", FORMAT) != FORMAT:
-            raise RunnerError(
-                f"{file} has format {data['format']}, and this release reads up to {FORMAT}. "
-                "Upgrade the runner."
-            )
-        return parse(kind, data)
-    except OSError as error:
-        raise RunnerError(f"{file} can't be read: {error.strerror}") from None
-    except (ValueError, SettingError) as error:
-        raise RunnerError(f"{file} is damaged: {error}") from None
-
-
-def to_yaml(config: Any) -> str:
-    dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
-    return str(yaml.dump(config, Dumper=dumper, sort_keys=False, allow_unicode=True))
-
-
 def _claim(directory: Path) -> TextIO:
     file = (directory / ".lock").open("a")
     try:
@@ -255,12 +202,3 @@ def _claim(directory: Path) -> TextIO:
     except OSError:  # Some clusters' file systems have no locks, and must still take a run.
         pass
     return file
-
-
-def _point_latest_at(directory: Path, output_dir: Path) -> None:
-    # Some file systems have no links, and a run is whole without this one.
-    with suppress(OSError):
-        output_dir.mkdir(parents=True, exist_ok=True)
-        link = output_dir / f".latest.{os.getpid()}"
-        link.symlink_to(os.path.relpath(directory.resolve(), output_dir.resolve()))
-        link.replace(output_dir / "latest")

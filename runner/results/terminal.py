@@ -49,7 +49,7 @@ def show(run: Run, console: Console) -> None:
     if run.comparisons:
         comparison_text.show(run.comparisons, varied, console)
     for params in run.best:
-        console.print(Text(f"\nbest: {words.pairs(params, varied)}", "bold green"))
+        console.print(Text(f"\nbest: {words.winner(run, params)}", "bold green"))
     place = f" Saved in {run.directory}" if run.directory else ""
     console.print(Text(f"\n{words.outcome(run)}.{place}"), soft_wrap=True)
 

@@ -87,6 +87,11 @@ def outcome(run: Run) -> str:
     return f"{tally}; {run.exit_reason}" if run.exit_reason else tally
 
 
+def winner(run: Run, params: Mapping[str, Any]) -> str:
+    """One of a search's answers, by the keys that tell it from the other jobs."""
+    return pairs(params, varied([result.params for result in run.jobs])) or pairs(params, params)
+
+
 def ranges(numbers: Sequence[int]) -> str:
     """`0-2,5` for 0, 1, 2 and 5."""
     given = set(numbers)

@@ -30,7 +30,7 @@ class Underway:
         try:
             self._command = command_of(job, folder)
         except RunnerError as error:  # Only now does the launcher have its facts and a real folder.
-            self._refusal = Attempt(status="failed", reason=str(error), started=False)
+            self._refusal = Attempt.unstarted("failed", str(error))
             return
         with ExitStack() as stack:
             self._watch = stack.enter_context(telemetry.watch(job.devices))

@@ -8,9 +8,11 @@ import signal
 import sys
 import time
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 from runner.core.errors import RunnerError, SettingError
 from runner.core.files import write_text
@@ -20,9 +22,12 @@ from runner.core.progress import Progress
 from runner.core.settings import Slurm
 from runner.judge.repeats import remaining
 from runner.machine import slurm
-from runner.results.store import Manifest, Store, run_folder
+from runner.results.folders import run_folder
+from runner.results.store import Manifest, Store
 from runner.schedule.rehearsal import rehearse
 from runner.schedule.resume import FAILURES
+
+T = TypeVar("T")
 
 _FIRST_POLL_S, _LONGEST_POLL_S = 0.25, 10.0
 _OUTAGE_S = 600.0
@@ -74,14 +79,15 @@ class Cluster:
         waiting = deque(index for index in self._indices if index not in self._submitted)
         most = min((job.hardware.slurm or Slurm()).array_parallelism for job in self.store.jobs)
         self._progress.expect(len(self._indices))
+        self._progress.say(f"on Slurm; Ctrl-C cancels. Nodes' logs: {self.store.directory}/slurm")
         pause_s = _FIRST_POLL_S
         try:
             while waiting or self._submitted:
                 while waiting and len(self._submitted) < most:
-                    self._submit(waiting.popleft())
+                    self._patiently(partial(self._submit, waiting.popleft()))
                 time.sleep(pause_s)
                 pause_s = min(1.1 * pause_s, _LONGEST_POLL_S)
-                self._collect(self._states())
+                self._collect(self._patiently(slurm.states))
         except KeyboardInterrupt:
             self._cancel()
             raise
@@ -90,8 +96,8 @@ class Cluster:
 
     def close_ticket(self, index: int) -> None:
         self._submitted.pop(index, None)
-        for file in [self._ticket(index), *self._folder(index).glob("*.pkl")]:
-            file.unlink(missing_ok=True)
+        self._ticket(index).unlink(missing_ok=True)
+        slurm.tidy(self._folder(index))
 
     def _submit(self, index: int) -> None:
         place = [str(self.store.directory.absolute()), str(index)]
@@ -100,16 +106,16 @@ class Cluster:
             try:
                 number = slurm.submit(self.store.jobs[index], argv, self._folder(index))
             except RunnerError as refusal:  # As for a limit on queued jobs. Others have started.
-                self._finish(index, Attempt(status="failed", reason=str(refusal), started=False))
+                self._finish(index, Attempt.unstarted("failed", str(refusal)))
                 return
             self._submitted[index] = number
             write_text(self._ticket(index), number, durable=True)
 
-    def _states(self) -> dict[str, slurm.State]:
+    def _patiently(self, ask: Callable[[], T]) -> T:
         deadline = time.monotonic() + _OUTAGE_S
         while True:
             try:
-                return slurm.states()
+                return ask()
             except ConnectionError as outage:
                 if time.monotonic() > deadline:
                     raise
@@ -123,11 +129,10 @@ class Cluster:
             if state.is_hopeless:
                 slurm.cancel([self._submitted[index]])
                 reason = f"Slurm would never start it: {state.reason}"
-                self._finish(index, Attempt(status="failed", reason=reason, started=False))
+                self._finish(index, Attempt.unstarted("failed", reason))
             elif state.has_ended or state is _FORGOTTEN:
                 self._ended(index, state)
         running = sum(state.name == "RUNNING" for state in known.values())
-        self._say_once(f"on Slurm; Ctrl-C cancels. The nodes' logs: {self.store.directory}/slurm")
         self._progress.detail(f"{running} running, {len(self._submitted) - running} queued")
         self._progress.tick()
 
@@ -141,9 +146,9 @@ class Cluster:
         status, cure = _KILLS.get(state.name, ("failed", ""))
         number = self._submitted[index]
         how = "without a result" if state is _FORGOTTEN else f"as {state.name}"
-        said = "" if cure else self._last_words(index, number)
-        reason = f"Slurm's job {number} ended {how}{cure}{said}"
-        self._finish(index, Attempt(status=status, reason=reason, started=False))
+        said = None if cure else slurm.last_words(self._folder(index), number)
+        reason = f"Slurm's job {number} ended {how}{f': {said}' if said else cure}"
+        self._finish(index, Attempt.unstarted(status, reason))
 
     def _finish(self, index: int, outcome: Attempt | None = None) -> None:
         if outcome:
@@ -168,12 +173,6 @@ class Cluster:
                 time.sleep(_FIRST_POLL_S)
         for index in list(self._submitted):
             self.close_ticket(index)
-
-    def _last_words(self, index: int, number: str) -> str:
-        logs = self._folder(index).glob(f"{number}_*.out")
-        lines = [line for log in logs for line in log.read_text(errors="replace").splitlines()]
-        said = [line for line in lines if line.strip() and not line.startswith("submitit INFO")]
-        return f": {said[-1].strip()[:300]}" if said else ""
 
     def _say_once(self, text: str) -> None:
         if text not in self._said:

@@ -11,6 +11,7 @@ from runner.core.errors import RunnerError
 from runner.core.job import Job
 from runner.core.measurement import Attempt
 from runner.core.progress import Progress
+from runner.execute.limits import explain
 from runner.judge.repeats import remaining
 from runner.machine import host
 from runner.plan.threads import on_node
@@ -42,6 +43,9 @@ def main(args: list[str]) -> int:
                 _run(store, index)
     except KeyboardInterrupt:
         return 128 + signal.SIGTERM
+    except OSError as error:
+        print(explain(error))
+        return 1
     return 0
 
 
@@ -50,14 +54,14 @@ def _run(store: Store, index: int) -> None:
     job = replace(on_node(store.jobs[index], host.usable_cores()), machine=machine)
     if lacks := readiness.assess([job])[0].lacks:
         reason = f"on {machine['hostname']}: {'; '.join(lacks)}"
-        _decide(store, index, job, Attempt(status="skipped", reason=reason, started=False))
+        _decide(store, index, job, Attempt.unstarted("skipped", reason))
         return
     with ExitStack() as stack:
         try:
             supervisor, preparer, (prepared,) = stack.enter_context(equip([job], _Log()))
             _require_no_change(store, index, prepared)
         except RunnerError as refusal:
-            _decide(store, index, job, Attempt(status="failed", reason=str(refusal), started=False))
+            _decide(store, index, job, Attempt.unstarted("failed", str(refusal)))
             return
         store.place(index, prepared.job)
         session = Session(supervisor, preparer, store, _Log())
@@ -81,4 +85,5 @@ def _require_no_change(store: Store, index: int, prepared: Prepared) -> None:
     found += sibling_changes(filter(None, others), job)
     if found:
         changed = "; ".join(dict.fromkeys(found))
-        raise RunnerError(f"it would mix figures that can't be compared: {changed}")
+        cure = "Put that back as it was, and then: runner resume --failed"
+        raise RunnerError(f"it would mix figures that can't be compared: {changed}. {cure}")

@@ -56,7 +56,7 @@ class Preparer:
         job = assessment.job
         if assessment.lacks:
             reason = "; ".join(assessment.lacks)
-            return Prepared(job, Attempt(status="skipped", reason=reason, started=False))
+            return Prepared(job, Attempt.unstarted("skipped", reason))
         launcher, done = launcher_of(job), set()
         needs = launcher.needs(job)
         job = self._runtimes.provide(job, needs, self._supervisor, self._progress)

@@ -10,7 +10,7 @@ from runner.core.measurement import Attempt
 from runner.core.result import Candidates, Result, Search
 from runner.judge.jobs import judge
 from runner.judge.repeats import remaining
-from runner.judge.search import is_eligible, is_too_big, unmeasured
+from runner.judge.search import is_eligible, is_too_big, merit, shortfall, unmeasured
 from runner.plan.search import job_for
 from runner.schedule import readiness
 from runner.schedule.prepare import Prepared
@@ -47,8 +47,8 @@ class _Line:
     def search(self) -> None:
         size = len(self._candidates.lines[self._line])
         top = largest(lambda position: not is_too_big(self._goal, self._probe(position)), size)
-        if self._goal.maximize:
-            ranked = self._climb(self._goal.maximize)
+        if self._goal.maximize or (top >= 0 and shortfall(self._goal, self._probed[top])):
+            ranked = self._climb()
         else:
             # A full run may need more than its probe did. Then step back, while the budget lasts.
             spare = max(1, int(2 * math.log2(size)) + 2 - len(self._probed))
@@ -58,11 +58,11 @@ class _Line:
             if is_eligible(self._goal, self._result(position, final=True)):
                 return
 
-    def _climb(self, metric: str) -> list[int]:
+    def _climb(self) -> list[int]:
         """Closes in on the best point from both sides. Returns the eligible ones, best first."""
         while True:
-            eligible = [p for p, result in self._probed.items() if is_eligible(self._goal, result)]
-            ranked = sorted(eligible, key=lambda p: -self._probed[p].metrics[metric].value)
+            fitting = [p for p, each in self._probed.items() if not is_too_big(self._goal, each)]
+            ranked = sorted(fitting, key=self._rank)
             if not ranked:
                 return []
             best = ranked[0]
@@ -70,8 +70,13 @@ class _Line:
             above = min((p for p in self._probed if p > best), default=best)
             farther = max(below, above, key=lambda p: abs(p - best))
             if abs(farther - best) <= 1:
-                return ranked
+                return [p for p in ranked if is_eligible(self._goal, self._probed[p])]
             self._probe((best + farther) // 2)
+
+    def _rank(self, position: int) -> tuple[float, float]:
+        """The nearest to its floors comes first, and among those that reach them, the best."""
+        result, name = self._probed[position], self._goal.maximize
+        return shortfall(self._goal, result), -(merit(result.metrics[name]) if name else position)
 
     def _probe(self, position: int) -> Result:
         self._probed[position] = self._result(position, final=False)
@@ -96,7 +101,7 @@ class _Line:
         try:
             prepared = self._session.preparer.prepare(readiness.assess([job])[0])
         except RunnerError as refusal:  # Too late to refuse the run.
-            prepared = Prepared(job, Attempt(status="failed", reason=str(refusal), started=False))
+            prepared = Prepared(job, Attempt.unstarted("failed", str(refusal)))
         store.set_jobs([*store.jobs, prepared.job])
         self._session.record(len(store.jobs) - 1, prepared)
         return len(store.jobs) - 1

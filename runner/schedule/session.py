@@ -17,14 +17,15 @@ from runner.core.result import Candidates
 from runner.core.settings import Device
 from runner.execute.supervisor import Supervisor
 from runner.machine import devices
-from runner.results.store import Manifest, Store, run_folder
+from runner.results.folders import run_folder
+from runner.results.store import Manifest, Store
 from runner.schedule import readiness
 from runner.schedule.attempt import Underway
 from runner.schedule.prepare import Prepared, Preparer
 from runner.schedule.rehearsal import require_difference
 from runner.schedule.runtimes import Runtimes
 
-_DISK_FULL = os.strerror(errno.ENOSPC)
+_LEAST_FREE_BYTES = 1 << 20
 _INTERRUPTED = Attempt(status="interrupted", reason="the run was interrupted")
 
 Lane = frozenset[Device]
@@ -75,8 +76,9 @@ class Session:
                 underway.abandon()
 
     def _keep(self, index: int, folder: Path, attempt: Attempt) -> None:
-        if _DISK_FULL in (attempt.reason or ""):  # No result of the job's, so it stays unfinished.
-            raise OSError(errno.ENOSPC, _DISK_FULL, str(folder))
+        # That is no result of the job's, so it stays unfinished. Another disk is its own affair.
+        if attempt.status != "ok" and _is_full(folder):
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(folder))
         self.store.save(folder, attempt)
         self.progress.finished(self.store.jobs[index], attempt)
 
@@ -122,6 +124,11 @@ def equip(
         _lock(supervisor, [each.job for each in assessments if not each.lacks], progress)
         preparer = Preparer(supervisor, runtimes, Path(scratch), progress)
         yield supervisor, preparer, [preparer.prepare(each) for each in assessments]
+
+
+def _is_full(folder: Path) -> bool:
+    disk = shutil.disk_usage(folder)  # Some network file systems give 0 for everything.
+    return disk.free < _LEAST_FREE_BYTES < disk.total
 
 
 def _lane(job: Job) -> Lane:

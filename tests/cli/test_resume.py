@@ -1,5 +1,6 @@
 import json
 import random
+import shutil
 import subprocess
 import sys
 import time
@@ -9,7 +10,8 @@ from pathlib import Path
 import pytest
 
 import runner
-from runner.results.store import Store, find_run
+from runner.results.folders import find_run
+from runner.results.store import Store
 from tests.execute.programs import survivors, wait_for
 
 
@@ -94,10 +96,17 @@ def test_a_finished_run_is_left_alone_and_failed_jobs_rerun_only_on_request(cli,
     assert "broken" in Path(second["directory"], "1/stderr.log").read_text()
 
 
-def test_a_full_disk_stops_the_run_without_making_a_result_of_it(cli, write):
+def test_a_job_that_fills_another_disk_is_only_a_failure(write):
+    write("trouble", "1 No space left on device")
+    assert [job.status for job in runner.run("workload=mine batch_size=1,2")] == ["failed", "ok"]
+
+
+def test_a_full_disk_stops_the_run_without_making_a_result_of_it(cli, write, monkeypatch):
     write("trouble", "2 No space left on device")
-    stopped = cli("workload=mine", "batch_size=1,2,3")
-    assert (stopped.status, "runner resume" in stopped.err) == (1, True)
+    full = shutil.disk_usage(".")._replace(free=0)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: full)
+    with pytest.raises(OSError, match="runner resume"):
+        runner.run("workload=mine batch_size=1,2,3")
     Path("trouble").unlink()
     assert (cli("resume").status, started()) == (0, [1, 2, 2, 3])
 

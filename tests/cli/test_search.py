@@ -46,6 +46,9 @@ def best(done):
         (["--limit", "latency=81"], [40]),
         (["--maximize", "throughput"], [23]),
         (["--maximize", "throughput", "--limit", "latency=30"], [15]),
+        (["--limit", "throughput=8990"], [26]),
+        (["--limit", "throughput=8990", "--maximize", "throughput"], [23]),
+        (["--maximize", "latency"], [1]),
     ],
 )
 def test_each_line_gets_its_answer_and_a_full_run(cli, curve, words, expected):
@@ -103,6 +106,34 @@ def test_calibration_covers_its_noise_and_never_overwrites(cli, curve, monkeypat
     assert runner.run("hardware=box workload=curve").exit_status == 0
     assert (cli(*words).status, file.read_text()) == (2, text)
     assert cli(*words, "--force").status == 0
+
+
+def test_a_calibration_that_is_resumed_gets_its_file(cli, curve, monkeypatch):
+    monkeypatch.setenv("BREAKS", "3")
+    words = ["calibrate", "box", "workload=curve", "batch_size=range(1,5)", "--limit", "latency=99"]
+    file = Path("conf/hardware/box.yaml")
+    assert (cli(*words).status, file.exists()) == (1, False)
+    monkeypatch.delenv("BREAKS")
+    done = cli("resume", "--failed", "--json")
+    assert "top of the range" in done.jobs[-1]["notes"][0]
+    assert "--limit latency=99\n" in file.read_text()
+    file.write_text("edited")
+    assert (cli("resume").status, file.read_text()) == (0, "edited")
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["calibrate", "box", "~metrics.throughput"], "names throughput"),
+        (["calibrate", "box", "measure.repeats=2"], "at least 3"),
+        (["calibrate", "box", "hydra/launcher=submitit_slurm"], "runner calibrate ..."),
+        (["search", "--limit", "latency=1", "--limit", "latency=2"], "given twice"),
+    ],
+)
+def test_a_mistake_is_refused_before_a_probe(cli, curve, words, message):
+    done = cli(*words, "workload=curve", "batch_size=range(1,5)")
+    assert (done.status, Path("outputs").exists()) == (2, False)
+    assert message in done.err
 
 
 def test_a_calibrated_cpu_file_runs_as_it_is(cli):

@@ -1,4 +1,5 @@
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -135,6 +136,22 @@ def test_a_job_that_slurm_kills_is_a_result(cli):
     assert f"job {number} ended as CANCELLED" in killed.reason
     Path("hold-1").unlink()
     assert (cli("resume", "--failed").status, started()) == (0, ["1", "2", "1"])
+
+
+def test_a_submission_waits_out_an_outage(cli, write, monkeypatch):
+    write(
+        "bin/sbatch",
+        f"""\
+        #!/bin/sh
+        echo >> {Path.cwd()}/calls
+        [ $(wc -l < {Path.cwd()}/calls) = 2 ] || exec {shutil.which("sbatch")} "$@"
+        echo 'sbatch: error: Unable to contact slurm controller (connect failure)' >&2
+        exit 1
+        """,
+    ).chmod(0o755)
+    monkeypatch.setenv("PATH", str(Path("bin").absolute()), prepend=":")
+    done = cli(SLURM, "workload=mine")
+    assert (done.status, "waiting for Slurm" in done.err, started()) == (0, True, ["1"])
 
 
 def test_a_job_that_could_never_start_does_not_hang_the_run(cli):

@@ -1,5 +1,8 @@
 import pytest
 
+from runner.plan import expand
+from runner.plan.library import Library
+
 CLEAN = """\
 name: Box
 vendor: cpu
@@ -115,3 +118,9 @@ def test_interpolation_sees_the_swept_value_and_the_users_own_keys(jobs, write):
     planned = jobs("workload=mine", "batch_size=1,2", "precision=FP16")
     names = [job.launcher_options["output_tuning_results"] for job in planned]
     assert names == ["fp16-fp16-1.json", "fp16-fp16-2.json"]
+
+
+def test_ranks_share_the_cores_in_an_interpolated_default(write):
+    write("conf/workload/mine.yaml", "launcher: command\ncommand: [x, '${threads}', '${replicas}']")
+    (job,) = expand.plan(["workload=mine", "replicas=4"], Library.open(), [8]).jobs
+    assert (job.threads, job.options["command"]) == (2, ["x", "2", "4"])

@@ -1,4 +1,4 @@
-"""What all charts share. A chart is plain data in Plotly's schema, which the page's script draws."""
+"""What all charts share. A chart is plain data in Plotly's schema, for the page to draw."""
 
 import html
 from collections import defaultdict

@@ -15,7 +15,10 @@ def ratios(contents: Contents) -> Iterator[Chart]:
         return
     traces = [
         {
-            "x": [each.ratio], "y": [row], "mode": "markers", "showlegend": False,
+            "x": [each.ratio],
+            "y": [row],
+            "mode": "markers",
+            "showlegend": False,
             "marker": {
                 "size": 10,
                 "color": chart.BY_VERDICT.get(each.verdict or "", chart.NEUTRAL),
@@ -27,9 +30,15 @@ def ratios(contents: Contents) -> Iterator[Chart]:
     ]
     bands = [
         {
-            "type": "rect", "x0": 1 - each.tolerance, "x1": 1 + each.tolerance,
-            "y0": row - 0.5, "y1": row + 0.5, "layer": "below", "line": {"width": 0},
-            "fillcolor": chart.NEUTRAL, "opacity": 0.25,
+            "type": "rect",
+            "x0": 1 - each.tolerance,
+            "x1": 1 + each.tolerance,
+            "y0": row - 0.5,
+            "y1": row + 0.5,
+            "layer": "below",
+            "line": {"width": 0},
+            "fillcolor": chart.NEUTRAL,
+            "opacity": 0.25,
         }
         for row, (_, each) in enumerate(named)
     ]
@@ -48,7 +57,10 @@ def causes(contents: Contents) -> Iterator[Chart]:
         if shown := words.telling_causes(comparison.causes):
             added = [cause.added_ms for cause in shown]
             bars = {
-                "type": "bar", "orientation": "h", "x": added, "y": list(range(len(shown))),
+                "type": "bar",
+                "orientation": "h",
+                "x": added,
+                "y": list(range(len(shown))),
                 "marker": {"color": [chart.BAD if ms > 0 else chart.GOOD for ms in added]},
                 **hovering(f"{c.added_ms:+.3f} ms, from {c.baseline_ms:.3f}" for c in shown),
             }

@@ -140,8 +140,7 @@ def verdict(run: Run) -> Verdict:
     if run.exit_status:
         return Verdict(_HEADLINES.get(run.exit_status, "Unfinished"), detail)
     if run.best:
-        keys = [k for k in words.varied([r.params for r in run.jobs]) if k != "role"]
-        return Verdict("Found", "; ".join(words.pairs(params, keys) for params in run.best))
+        return Verdict("Found", "; ".join(words.winner(run, params) for params in run.best))
     if any(result.verdict for result in run.jobs) or run.comparisons:
         return Verdict("Passed", detail)
     return Verdict("Measured", f"{detail}; nothing was checked")

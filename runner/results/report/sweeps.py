@@ -46,7 +46,9 @@ def trade_off(contents: Contents) -> Iterator[Chart]:
                 {
                     "x": [entry.result.metrics[latency].value for entry in points],
                     "y": [entry.result.metrics["throughput"].value for entry in points],
-                    "name": label(name), "legendgroup": number, "mode": mode,
+                    "name": label(name),
+                    "legendgroup": number,
+                    "mode": mode,
                     "showlegend": points is best and bool(name),
                     "line": {**chart.stroke(number), "width": 1, "shape": "hv"},
                     "marker": {"color": chart.colour(number), "symbol": symbol}
@@ -98,9 +100,13 @@ def _line_chart(
         metrics = [entry.result.metrics[name] for entry in points]
         traces.append(
             {
-                "x": [e.params[key] for e in points], "y": [m.value for m in metrics],
-                "name": label(line_name), "legendgroup": number, "mode": "lines+markers",
-                "line": chart.stroke(number), "error_y": whiskers(metrics),
+                "x": [e.params[key] for e in points],
+                "y": [m.value for m in metrics],
+                "name": label(line_name),
+                "legendgroup": number,
+                "mode": "lines+markers",
+                "line": chart.stroke(number),
+                "error_y": whiskers(metrics),
                 "showlegend": bool(line_name),
                 "marker": {"size": [15 if e.is_best else 7 for e in points], "opacity": 1}
                 | {"symbol": ["star" if e.is_best else "circle" for e in points]},
@@ -123,9 +129,13 @@ def _line_chart(
 def _crosses(entries: Sequence[Entry], key: str, line_name: str, number: int) -> Trace:
     """Out-of-memory points. Each line's are a size larger, so that they show where they meet."""
     return {
-        "x": [entry.params[key] for entry in entries], "y": [0] * len(entries),
+        "x": [entry.params[key] for entry in entries],
+        "y": [0] * len(entries),
         "name": label(f"{line_name} out of memory".strip()),
-        "mode": "markers", "legendgroup": number, "showlegend": True, "cliponaxis": False,
+        "mode": "markers",
+        "legendgroup": number,
+        "showlegend": True,
+        "cliponaxis": False,
         "marker": {"symbol": "x-thin", "size": 9 + 3 * (number % 4)}
         | {"line": {"width": 2, "color": chart.colour(number)}},
         **hovering(_about(entry, [key]) + "\nout of memory" for entry in entries),
@@ -136,8 +146,11 @@ def _bar_chart(title: str, name: str, entries: Sequence[Entry], example: Metric)
     keys = words.varied([entry.params for entry in entries])
     metrics = [entry.result.metrics.get(name, Metric(0)) for entry in entries]
     bars = {
-        "type": "bar", "orientation": "h", "y": list(range(len(entries))),
-        "x": [metric.value for metric in metrics], "error_x": whiskers(metrics),
+        "type": "bar",
+        "orientation": "h",
+        "y": list(range(len(entries))),
+        "x": [metric.value for metric in metrics],
+        "error_x": whiskers(metrics),
         "text": ["out of memory" * (entry.state == "oom") for entry in entries],
         "textposition": "outside",
         "marker": {"color": [chart.BAD if e.state == "fail" else chart.colour(0) for e in entries]},

@@ -30,13 +30,21 @@ def latencies(contents: Contents) -> Iterator[Chart]:
         return
     rows = list(range(len(shown)))
     boxes = {
-        "type": "box", "orientation": "h", "y": rows, "hoverinfo": "x", "showlegend": False,
+        "type": "box",
+        "orientation": "h",
+        "y": rows,
+        "hoverinfo": "x",
+        "showlegend": False,
         **{part: [spread[percent] for spread in spreads] for part, percent in _SPREAD.items()},
         "line": {"color": chart.colour(0), "width": 1.3},
     }
     slowest = {
-        "x": [spread[100] for spread in spreads], "y": rows, "mode": "markers",
-        "marker": {"color": chart.colour(0), "size": 4}, "hoverinfo": "x", "showlegend": False,
+        "x": [spread[100] for spread in spreads],
+        "y": rows,
+        "mode": "markers",
+        "marker": {"color": chart.colour(0), "size": 4},
+        "hoverinfo": "x",
+        "showlegend": False,
     }
     yield Chart(
         "latency distributions",
@@ -59,7 +67,8 @@ def curves(contents: Contents) -> Iterator[Chart]:
         traces = [
             {
                 **dict(zip("xy", _thinned(entry.series(name)), strict=True)),
-                "name": label(contents.name(entry)), "mode": "lines",
+                "name": label(contents.name(entry)),
+                "mode": "lines",
                 "line": {**chart.stroke(number), "width": 1.4},
             }
             for number, entry in enumerate(entries[:_MOST_JOBS])
@@ -67,7 +76,12 @@ def curves(contents: Contents) -> Iterator[Chart]:
         thresholds = dict(pair for entry in entries for pair in _thresholds(entry, name))
         lines = [
             {
-                "type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": value, "y1": value,
+                "type": "line",
+                "xref": "paper",
+                "x0": 0,
+                "x1": 1,
+                "y0": value,
+                "y1": value,
                 "line": {"color": chart.BAD, "dash": "dash", "width": 1},
                 "label": {"text": text, "textposition": "start", "font": {"color": chart.BAD}},
             }
@@ -88,8 +102,12 @@ def stages(contents: Contents) -> Iterator[Chart]:
         shares = [entry.result.metrics[name].value for entry in shown]
         traces.append(
             {
-                "type": "bar", "orientation": "h", "x": shares, "y": list(range(len(shown))),
-                "name": stage, "marker": {"color": chart.colour(number)},
+                "type": "bar",
+                "orientation": "h",
+                "x": shares,
+                "y": list(range(len(shown))),
+                "name": stage,
+                "marker": {"color": chart.colour(number)},
                 **hovering(f"{stage} {share:.1f}%" for share in shares),
             }
         )
