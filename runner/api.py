@@ -200,17 +200,18 @@ def provenance() -> Provenance:
 
 def names_runs(*sides: list[str]) -> bool:
     """Whether a comparison is of stored runs, and not of overrides."""
-    return any(_is_folder(word) for side in sides for word in side)
+    return any(is_folder(word) for side in sides for word in side)
 
 
-def _is_folder(word: str) -> bool:
+def is_folder(word: str) -> bool:
+    """Whether a word names a folder, and is no override."""
     return ("=" not in word and not word.startswith("~")) or Path(word).expanduser().is_dir()
 
 
 def _compare_stored(
     baseline: list[str], candidate: list[str], metric: str | None, strict: bool
 ) -> Run:
-    words = [word for word in baseline + candidate if not _is_folder(word)]
+    words = [word for word in baseline + candidate if not is_folder(word)]
     tolerances = [
         word.removeprefix("tolerance=") for word in words if word.startswith("tolerance=")
     ]

@@ -20,6 +20,10 @@ class Usage(NamedTuple):
     formats: tuple[str, ...] = ("table", "json", "csv", "tsv")
     """What `--format` takes. The first is the default."""
 
+    @property
+    def all_flags(self) -> tuple[str, ...]:
+        return (*self.flags, "--config-dir", "--help", "--version")
+
 
 _MEASURING = (
     *("--multirun", "--dry-run", "--cfg", "--package", "--resolve"),
@@ -66,7 +70,7 @@ COMMANDS = {
 
 _SWITCH = {"action": "store_true"}
 _FLAGS: dict[str, tuple[str, dict[str, Any]]] = {
-    "--metric": ("what to compare; by default, throughput", {"metavar": "NAME"}),
+    "--metric": ("what to look at; by default, throughput", {"metavar": "NAME"}),
     "--explain": ("profile both sides, whatever the verdict", _SWITCH),
     "--maximize": ("find the best point, not the largest", {"metavar": "METRIC"}),
     "--limit": ("the worst that a metric may be", {"metavar": "METRIC=VALUE", "action": "append"}),
@@ -92,6 +96,12 @@ _SHORT = {
     "--package": "-p",
     "--config-dir": "-cd",
     "--help": "-h",
+}
+FLAGS_WITH_VALUE = {
+    spelling
+    for flag, (_, options) in _FLAGS.items()
+    for spelling in (flag, _SHORT.get(flag, flag))
+    if "metavar" in options
 }
 
 _EXAMPLES = """\
@@ -164,7 +174,7 @@ def build(command: str) -> argparse.ArgumentParser:
     )
     parser.add_argument("words", nargs="*", help=argparse.SUPPRESS)
     group = parser.add_argument_group("flags")
-    for flag in (*usage.flags, "--config-dir", "--help", "--version"):
+    for flag in usage.all_flags:
         purpose, options = _FLAGS[flag]
         options = options | ({"choices": usage.formats} if flag == "--format" else {})
         group.add_argument(*filter(None, (_SHORT.get(flag), flag)), help=purpose, **options)
@@ -173,10 +183,8 @@ def build(command: str) -> argparse.ArgumentParser:
 
 
 def _command(argv: list[str]) -> tuple[str, list[str]]:
-    valued = [flag for flag, (_, options) in _FLAGS.items() if "metavar" in options]
-    takes_value = [*valued, *(_SHORT.get(flag) for flag in valued)]
     for position, word in enumerate(argv):
-        if word.startswith("-") or (position and argv[position - 1] in takes_value):
+        if word.startswith("-") or (position and argv[position - 1] in FLAGS_WITH_VALUE):
             continue
         if word in COMMANDS:
             return word, argv[:position] + argv[position + 1 :]

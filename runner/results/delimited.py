@@ -16,7 +16,7 @@ _LATENCIES = {"Latency(ms)": "latency_mean"} | {
 
 
 def to_csv(run: Run) -> str:
-    return _table(records(run), ",")
+    return table(records(run), ",")
 
 
 def to_summary(jobs: Sequence[Job], results: Sequence[Result]) -> str:
@@ -27,7 +27,7 @@ def to_summary(jobs: Sequence[Job], results: Sequence[Result]) -> str:
         if is_inference(job) and "latency_mean" in result.metrics
     ]
     measured.sort(key=lambda pair: pair[1].metrics["latency_mean"].value)
-    return _table([_summary_row(job, result) for job, result in measured], "\t")
+    return table([_summary_row(job, result) for job, result in measured], "\t")
 
 
 def is_inference(job: Job) -> bool:
@@ -53,7 +53,7 @@ def _summary_row(job: Job, result: Result) -> dict[str, Any]:
     }
 
 
-def _table(rows: Sequence[dict[str, Any]], delimiter: str) -> str:
+def table(rows: Sequence[dict[str, Any]], delimiter: str) -> str:
     text = io.StringIO()
     lines: Iterable[Iterable[Any]] = [*rows[:1], *(row.values() for row in rows)]
     csv.writer(text, delimiter=delimiter).writerows(map(_cell, line) for line in lines)

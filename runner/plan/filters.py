@@ -1,0 +1,25 @@
+"""Override words, read as a filter on stored jobs."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from runner.core.errors import RunnerError
+from runner.plan.catalog import Catalog
+from runner.plan.layer import COMMAND_LINE, Setting, last
+from runner.plan.library import GROUPS, Library
+from runner.plan.overrides import parse_values
+
+
+def parse_filters(words: Sequence[str], library: Library) -> dict[str, list[Any]]:
+    """Each key's values. `hardware=mi100` also stands for the name that results have for it."""
+    filters = {}
+    for word in words:
+        key, _, text = word.lstrip("+").partition("=")
+        filters[key] = parse_values(key, text, library)
+        for value in list(filters[key]) if key in GROUPS else ():
+            with suppress(RunnerError):  # Its file may be long gone.
+                option, settings = Catalog(library).get(Setting((key,), value, COMMAND_LINE))
+                named = last(settings, key, "name")
+                filters[key].append(named.value if named else option)
+    return filters
