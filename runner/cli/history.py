@@ -1,6 +1,7 @@
 """`runner history [key=value ...] [FOLDER ...]`."""
 
 import json
+import shlex
 import sys
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
@@ -15,6 +16,7 @@ from runner.core.errors import RunnerError, suggest
 from runner.judge import levels
 from runner.plan.filters import parse_filters
 from runner.plan.library import Library
+from runner.plan.overrides import spell
 from runner.results import delimited, history, history_text, words
 from runner.results.folders import find_runs
 from runner.results.history import Record
@@ -80,10 +82,10 @@ def _show(found: Sequence[Record], name: str, console: Console) -> None:
         return
     history_text.show_list(found, name, console)
     if lines[1:]:
-        keys = words.varied([line[0].work for line in lines])
-        latest = max(lines, key=lambda line: (len(line), line[-1].provenance.created))[0].work
-        hint = f"\n{len(lines):,} different jobs. For one's trend, add: {words.pairs(latest, keys)}"
-        console.print(Text(hint), soft_wrap=True)
+        longest = max(reversed(lines), key=len)
+        narrowing = [spell((key,), v) for key, v in history.narrowing(longest, lines).items()]
+        hint = f"\n{len(lines):,} different jobs. For a trend, add keys: {shlex.join(narrowing)}"
+        console.print(Text(words.text(hint)), soft_wrap=True)
 
 
 def _shifts(line: Sequence[Record], name: str) -> list[Shift]:

@@ -69,6 +69,15 @@ def series(found: Iterable[Record]) -> list[list[Record]]:
     return list(by_work.values())
 
 
+def narrowing(line: list[Record], lines: Sequence[list[Record]]) -> dict[str, Any]:
+    """A filter that leaves only one of the series."""
+    own, others, found = line[0].work, [each[0].work for each in lines if each is not line], {}
+    for key in dict.fromkeys(key for work in (own, *others) for key in work):
+        if len(left := [work for work in others if work.get(key) == own.get(key)]) < len(others):
+            found[key], others = own.get(key), left
+    return found
+
+
 def what_changed(before: Record, after: Record) -> Iterator[str]:
     ids = [{"the job's id, a hash of its settings,": each.result.id} for each in (before, after)]
     return circumstances.differences(before.circumstances | ids[0], after.circumstances | ids[1])

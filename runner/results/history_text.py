@@ -42,7 +42,8 @@ def show_list(found: Sequence[Record], name: str, console: Console) -> None:
     table = _table("job", name)
     table.columns[1].no_wrap = False
     for record in shown:
-        job = Text(words.pairs(record.result.params, varied) or record.result.id)
+        keys = [key for key in varied if key != "launcher" or "workload" not in varied]
+        job = Text(words.pairs(record.result.params, keys) or record.result.id)
         table.add_row(words.moment(record.provenance.created), job, *_outcome(record, name))
     _print(table, len(found), console)
 

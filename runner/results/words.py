@@ -40,7 +40,7 @@ def margin(metric: Metric) -> str:
     if metric.high is None or not metric.value:
         return ""
     share = abs(metric.high / metric.value - 1)
-    return f"±{share:.{1 if share < 0.1 else 0}%}"
+    return f"±{share:.{1 if share < 0.0995 else 0}%}"
 
 
 def ranked_metrics(results: Sequence[Result]) -> list[str]:
@@ -80,10 +80,12 @@ def state(result: Result) -> str:
     return result.verdict or result.status
 
 
-def outcome(run: Run) -> str:
+def outcome(run: Run, spelling: Mapping[str, str] | None = None) -> str:
     """Such as `3 pass, 1 oom`."""
     states = [c.verdict or "not compared" for c in run.comparisons] or map(state, run.jobs)
-    tally = ", ".join(f"{n} {word}" for word, n in Counter(states).items())
+    tally = ", ".join(
+        f"{n} {(spelling or {}).get(word, word)}" for word, n in Counter(states).items()
+    )
     return f"{tally}; {run.exit_reason}" if run.exit_reason else tally
 
 

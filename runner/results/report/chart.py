@@ -1,8 +1,9 @@
 """What all charts share. A chart is plain data in Plotly's schema, for the page to draw."""
 
 import html
+import math
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -56,8 +57,12 @@ def axis(name: str, unit: str = "", **more: Any) -> dict[str, Any]:
     return {"title": {"text": label(f"{name} ({unit})" if unit else name)}, **more}
 
 
-def log_axis(name: str, unit: str = "") -> dict[str, Any]:
-    return axis(name, unit, type="log", minorloglabels="complete")
+def spanning_axis(name: str, unit: str, values: Collection[float]) -> dict[str, Any]:
+    """Logarithmic where the values span too much for a linear one."""
+    if min(values) <= 0 or max(values) < 8 * min(values):
+        return axis(name, unit)
+    powers = range(math.floor(math.log10(min(values))), math.ceil(math.log10(max(values))) + 1)
+    return axis(name, unit, type="log", tickvals=[n * 10.0**p for p in powers for n in (1, 2, 5)])
 
 
 def row_axis(names: Sequence[str]) -> dict[str, Any]:

@@ -19,6 +19,14 @@ from runner.results.store import Store
 
 _LOG_LINES = 30
 _HEADLINES = {1: "Failed", 2: "Nothing ran", 3: "Inconclusive"}
+_SPELT_OUT = {
+    "pass": "passed",
+    "fail": "failed a check",
+    "failed": "ended in an error",
+    "oom": "ran out of memory",
+    "timeout": "ran out of time",
+    "planned": "not started",
+}
 
 
 class Verdict(NamedTuple):
@@ -51,6 +59,12 @@ class Entry:
     @property
     def command(self) -> str:
         return shlex.join(["runner", *self.result.overrides])
+
+    def about(self, keys: Sequence[str], *names: str) -> str:
+        """Some of its params, and then a line for each of those metrics that it has."""
+        metrics = self.result.metrics
+        figures = [f"{name} {words.quantity(metrics[name])}" for name in names if name in metrics]
+        return "\n".join([f"#{self.number} {words.pairs(self.params, keys)}", *figures])
 
     def series(self, name: str) -> list[float]:
         """The mean over its repeats, as far as the shortest one goes."""
@@ -134,7 +148,7 @@ class Contents:
 
 
 def verdict(run: Run) -> Verdict:
-    detail = words.outcome(run)
+    detail = words.outcome(run, _SPELT_OUT)
     if any(result.status in ("planned", "interrupted") for result in run.jobs):
         return Verdict("Unfinished", f"{detail}; runner resume finishes it")
     if run.exit_status:

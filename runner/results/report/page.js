@@ -11,8 +11,8 @@ function drawCharts() {
       margin: { t: 10, r: 16, b: 44, l: 56 },
       legend,
       ...layout,
-      xaxis: { ...axis, ...layout.xaxis },
-      yaxis: { ...axis, ...layout.yaxis },
+      xaxis: { ...axis, ticklabelstandoff: 6, ...layout.xaxis },
+      yaxis: { ...axis, ticklabelstandoff: 4, ...layout.yaxis },
     };
     Plotly.newPlot(element, data, whole, { responsive: true, displayModeBar: false });
   });

@@ -11,12 +11,12 @@ from plotly.offline import get_plotlyjs
 
 from runner.results import words
 from runner.results.circumstances import of_result
-from runner.results.report import comparisons, sweeps, within_jobs
+from runner.results.report import comparisons, sweeps, trade_offs, within_jobs
 from runner.results.report.contents import Contents, verdict
 from runner.results.run import Run
 
 _CHARTS = (
-    *(comparisons.ratios, comparisons.causes, sweeps.main_figure, sweeps.trade_off),
+    *(comparisons.ratios, comparisons.causes, sweeps.main_figure, trade_offs.trade_offs),
     *(within_jobs.curves, within_jobs.stages, within_jobs.latencies),
 )
 

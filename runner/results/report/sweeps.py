@@ -1,4 +1,4 @@
-"""Charts of how the jobs of a sweep stand to each other."""
+"""The chart of a sweep: its main figure, along the key that was swept."""
 
 from collections.abc import Iterator, Sequence
 
@@ -27,53 +27,6 @@ def main_figure(contents: Contents) -> Iterator[Chart]:
                 yield _line_chart(f"{title} against {key}", name, key, lines, measured)
             elif len(shown) <= _MOST_BARS:
                 yield _bar_chart(title, name, shown, measured[0].result.metrics[name])
-
-
-def trade_off(contents: Contents) -> Iterator[Chart]:
-    """Only jobs that do the same work for a sample compete: a shorter sequence always wins."""
-    latency = "latency_p50"
-    entries = [e for e in contents.entries if {latency, "throughput"} <= e.result.metrics.keys()]
-    keys = [key for key in ("workload", "model", "seq_len") if key in contents.varied]
-    groups = grouped(entries, lambda entry: words.pairs(entry.params, keys))
-    if len(groups) == len(entries) or len({e.params.get("batch_size") for e in entries}) == 1:
-        return  # At one batch size, the one is the other's reciprocal.
-    traces = []
-    for number, (name, group) in enumerate(groups.items()):
-        best = _frontier(group, latency)
-        rest = [entry for entry in group if entry.number not in {each.number for each in best}]
-        for points, mode, symbol in ((best, "lines+markers", "star"), (rest, "markers", "circle")):
-            traces.append(
-                {
-                    "x": [entry.result.metrics[latency].value for entry in points],
-                    "y": [entry.result.metrics["throughput"].value for entry in points],
-                    "name": label(name),
-                    "legendgroup": number,
-                    "mode": mode,
-                    "showlegend": points is best and bool(name),
-                    "line": {**chart.stroke(number), "width": 1, "shape": "hv"},
-                    "marker": {"color": chart.colour(number), "symbol": symbol}
-                    | ({"size": 13} if points is best else {"size": 7, "opacity": 0.55}),
-                    **hovering(_about(e, contents.varied, "throughput", latency) for e in points),
-                }
-            )
-    unit = entries[0].result.metrics["throughput"].unit
-    yield Chart(
-        "latency against throughput",
-        "Stars are the best trade-offs: no like job has both less latency and more throughput.",
-        traces,
-        {"xaxis": chart.log_axis(latency, "ms"), "yaxis": axis("throughput", unit)},
-    )
-
-
-def _frontier(entries: Sequence[Entry], latency: str) -> list[Entry]:
-    def rate(entry: Entry) -> float:
-        return entry.result.metrics["throughput"].value
-
-    best: list[Entry] = []
-    for entry in sorted(entries, key=lambda e: (e.result.metrics[latency].value, -rate(e))):
-        if not best or rate(entry) > rate(best[-1]):
-            best.append(entry)
-    return best
 
 
 def _lines(entries: Sequence[Entry]) -> tuple[str, dict[str, list[Entry]]]:
@@ -110,7 +63,7 @@ def _line_chart(
                 "showlegend": bool(line_name),
                 "marker": {"size": [15 if e.is_best else 7 for e in points], "opacity": 1}
                 | {"symbol": ["star" if e.is_best else "circle" for e in points]},
-                **hovering(_about(entry, [key], name) for entry in points),
+                **hovering(entry.about([key], name) for entry in points),
             }
         )
         if exhausted := [entry for entry in line if entry.state == "oom"]:
@@ -118,11 +71,12 @@ def _line_chart(
     if any(entry.is_best for entry in measured):
         caption += " A star is a search's winner."
     values = sorted({entry.params[key] for line in lines.values() for entry in line})
-    is_wide = values[0] > 0 and values[-1] >= 8 * values[0]
-    along = chart.log_axis(key) if is_wide else axis(key)
     ticks = {"tickvals": values} if len(values) <= _MOST_TICKS else {}
     unit = measured[0].result.metrics[name].unit
-    layout = {"xaxis": along | ticks, "yaxis": axis(name, unit, rangemode="tozero")}
+    layout = {
+        "xaxis": chart.spanning_axis(key, "", values) | ticks,
+        "yaxis": axis(name, unit, rangemode="tozero"),
+    }
     return Chart(title, caption, traces, layout)
 
 
@@ -138,7 +92,7 @@ def _crosses(entries: Sequence[Entry], key: str, line_name: str, number: int) ->
         "cliponaxis": False,
         "marker": {"symbol": "x-thin", "size": 9 + 3 * (number % 4)}
         | {"line": {"width": 2, "color": chart.colour(number)}},
-        **hovering(_about(entry, [key]) + "\nout of memory" for entry in entries),
+        **hovering(entry.about([key]) + "\nout of memory" for entry in entries),
     }
 
 
@@ -154,7 +108,7 @@ def _bar_chart(title: str, name: str, entries: Sequence[Entry], example: Metric)
         "text": ["out of memory" * (entry.state == "oom") for entry in entries],
         "textposition": "outside",
         "marker": {"color": [chart.BAD if e.state == "fail" else chart.colour(0) for e in entries]},
-        **hovering(_about(entry, keys, name) for entry in entries),
+        **hovering(entry.about(keys, name) for entry in entries),
     }
     rows = [entry.result.label or words.pairs(entry.params, keys) for entry in entries]
     layout = {"xaxis": axis(name, example.unit), "yaxis": chart.row_axis(rows)}
@@ -165,12 +119,3 @@ def _interval_caption(entries: Sequence[Entry], name: str) -> str:
     if any(e.result.metrics.get(name, Metric(0)).low is not None for e in entries):
         return "Whiskers are 95% intervals over the repeats."
     return "There are no intervals, which take measure.repeats=3."
-
-
-def _about(entry: Entry, keys: Sequence[str], *names: str) -> str:
-    figures = [
-        f"{name} {words.quantity(entry.result.metrics[name])}"
-        for name in names
-        if name in entry.result.metrics
-    ]
-    return "\n".join([f"#{entry.number} {words.pairs(entry.params, keys)}", *figures])

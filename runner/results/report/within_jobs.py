@@ -22,13 +22,15 @@ def latencies(contents: Contents) -> Iterator[Chart]:
         return
     spreads = [entry.series(LATENCY_PERCENTILES) for entry in shown]
     if not shown[1:]:
-        curve = {"x": spreads[0], "y": list(range(101)), "line": chart.stroke(0), "mode": "lines"}
+        *percentiles, slowest_ms = spreads[0]
+        curve = {"x": percentiles, "y": list(range(100)), "line": chart.stroke(0), "mode": "lines"}
         curve["hovertemplate"] = "%{y}% within %{x:.3~r} ms<extra></extra>"
         layout = {"xaxis": axis("latency", "ms"), "yaxis": axis("calls", "%")}
-        caption = "The share of calls that ended within each time."
+        caption = "The share of calls that ended within each time, up to p99. The slowest took "
+        caption += f"{words.figure(slowest_ms)} ms."
         yield Chart("latency distribution", caption, [curve], layout)
         return
-    rows = list(range(len(shown)))
+    rows, ends = list(range(len(shown))), [spread[end] for spread in spreads for end in (0, 100)]
     boxes = {
         "type": "box",
         "orientation": "h",
@@ -51,7 +53,7 @@ def latencies(contents: Contents) -> Iterator[Chart]:
         "A box is the middle half of the calls. Its whiskers reach the fastest call and p99, and "
         f"the dot is the slowest.{_left_out(entries)}",
         [boxes, slowest],
-        {"xaxis": chart.log_axis("latency", "ms"), "yaxis": _rows(contents, shown)},
+        {"xaxis": chart.spanning_axis("latency", "ms", ends), "yaxis": _rows(shown)},
         rows=len(shown),
     )
 
@@ -83,12 +85,11 @@ def curves(contents: Contents) -> Iterator[Chart]:
                 "y0": value,
                 "y1": value,
                 "line": {"color": chart.BAD, "dash": "dash", "width": 1},
-                "label": {"text": text, "textposition": "start", "font": {"color": chart.BAD}},
             }
-            for text, value in thresholds.items()
+            for value in thresholds.values()
         ]
         layout = {"xaxis": axis("logged step"), "yaxis": axis(name), "shapes": lines}
-        caption = "A dashed red line is a check's threshold." * bool(lines) + _left_out(entries)
+        caption = f"Dashed in red: {'; '.join(thresholds)}." * bool(lines) + _left_out(entries)
         yield Chart(name, caption, traces, layout)
 
 
@@ -111,7 +112,7 @@ def stages(contents: Contents) -> Iterator[Chart]:
                 **hovering(f"{stage} {share:.1f}%" for share in shares),
             }
         )
-    layout = {"xaxis": axis("workers' time", "%"), "yaxis": _rows(contents, shown)}
+    layout = {"xaxis": axis("workers' time", "%"), "yaxis": _rows(shown)}
     caption = f"The widest stage limits the rate.{_left_out(entries)}"
     yield Chart("loading stages", caption, traces, layout | {"barmode": "stack"}, len(shown) + 1)
 
@@ -124,7 +125,7 @@ def _thresholds(entry: Entry, name: str) -> Iterator[tuple[str, float]]:
     for check in (*entry.job.checks, *entry.attempts[-1].checks):
         for side, value in {"above": check.above, "below": check.below}.items():
             if check.metric == name and value is not None:
-                mean = f"the mean of the last {check.last} " if check.last else ""
+                mean = f"the mean of the last {check.last} " if check.last else "it "
                 yield f"{mean}must be {side} {value:g}", value
 
 
@@ -136,7 +137,7 @@ def _thinned(values: Sequence[float]) -> tuple[list[int], list[float]]:
     return steps, [fmean(values[start : start + size]) for start in starts]
 
 
-def _rows(contents: Contents, entries: Sequence[Entry]) -> dict[str, object]:
+def _rows(entries: Sequence[Entry]) -> dict[str, object]:
     keys = words.varied([entry.params for entry in entries])
     names = [e.result.label or words.pairs(e.params, keys) or f"#{e.number}" for e in entries]
     return chart.row_axis(names)
