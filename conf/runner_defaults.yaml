@@ -14,3 +14,4 @@ oom_patterns:
   - OutOfMemoryError
   - \b(?:_Array)?MemoryError\b  # Python and NumPy
   - \bbad_alloc\b  # C++
+  - /dev/shm is too small  # Our dataloader

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import TypeVar
 
 from runner.core.errors import RunnerError, SettingError
-from runner.core.inference import DEFAULT_BUDGET, REPORT_FILE
+from runner.core.inference import DEFAULT_BUDGET
 from runner.core.job import Job
-from runner.core.launcher import Budget, Command, entry_point
+from runner.core.launcher import REPORT_FILE, Budget, Command, entry_point
 from runner.core.settings import Measure, Model
 from runner.core.typed import parse, plain
 

@@ -8,7 +8,8 @@ from runner.core.errors import SettingError
 
 def stored_throughput(word: str) -> float:
     """Of the job in that folder, or of the fastest job of the run there."""
-    folder = Path(word).expanduser().resolve()
+    path = Path(word).expanduser().resolve()
+    folder = path.parent if path.is_file() else path
     run = next((run for run in (folder, folder.parent) if (run / "results.json").is_file()), None)
     if run is None or not folder.is_dir():
         problem = f"must be a rate above 0 or a finished run's folder, not {word!r}"
@@ -18,8 +19,11 @@ def stored_throughput(word: str) -> float:
             float(job["metrics"]["throughput"]["value"])
             for job in json.loads((run / "results.json").read_bytes())["jobs"]
             if job["status"] == "ok" and "throughput" in job["metrics"]
+            if job["params"]["workload"] != "dataloader"
             if folder == run or Path(job["directory"]).name == folder.name
         )
     except (OSError, ValueError, LookupError, TypeError):
-        cure = "Name a run that measured one, or give images/s."
-        raise SettingError("consumes", f"names {word}, which has no throughput", cure) from None
+        cure = "Name a run that measured the accelerator, or give images/s."
+        raise SettingError(
+            "consumes", f"names {word}, which has no consumer's rate", cure
+        ) from None

@@ -60,6 +60,11 @@ class _Warm:
         """The share of their time that workers spent neither on a core nor reading."""
         return max(0.0, 1 - (self.cpu_s + self.stage_s["read"]) / self.busy_s)
 
+    @property
+    def worker_s(self) -> float:
+        """What an image takes of a worker that has a core to itself."""
+        return self.busy_s * (1 - self.starved) / (self.rate * self.seconds)
+
 
 def measurement(job: Job, options: LoaderOptions, report: LoadReport) -> Measurement:
     order, warm = options.order(job), _Warm.of(report)
@@ -68,8 +73,9 @@ def measurement(job: Job, options: LoaderOptions, report: LoadReport) -> Measure
     metrics = {"throughput": Metric(warm.rate, "images/s", "higher")}
     notes, checks = list(_notes(job, order, report, warm)), []
     if isinstance(options.consumes, float):
-        needed = _workers_needed(order, warm, options.consumes * options.min_headroom)
-        notes.insert(0, _answer(order, warm, options.consumes, options.min_headroom, needed))
+        wanted_rate = options.consumes * options.min_headroom
+        needed = math.ceil(wanted_rate * warm.worker_s / order.instances)
+        notes.insert(0, _answer(warm, options.consumes, options.min_headroom))
         metrics["headroom"] = Metric(warm.rate / options.consumes, "x", "higher")
         metrics["workers_needed"] = Metric(needed, better="lower")
         checks.append(Check("headroom", above=options.min_headroom))
@@ -91,19 +97,12 @@ def measurement(job: Job, options: LoaderOptions, report: LoadReport) -> Measure
     return Measurement(metrics, {"throughput": rates[1:]}, tuple(notes), facts, tuple(checks))
 
 
-def _workers_needed(order: Load, warm: _Warm, rate: float) -> int:
-    """For each instance, if each has a core and the rate grows in step with them."""
-    return max(1, math.ceil(max(order.workers, 1) * (1 - warm.starved) * rate / warm.rate))
-
-
-def _answer(order: Load, warm: _Warm, consumes: float, wanted: float, needed: int) -> str:
-    headroom, stage = warm.rate / consumes, warm.slowest
-    each = " for each instance" * (order.instances > 1)
+def _answer(warm: _Warm, consumes: float, wanted: float) -> str:
+    """Without figures, so that repeats say it once. The metrics have those."""
     return (
-        f"this host {'can' if headroom > wanted else 'cannot safely'} feed {consumes:,.0f} "
-        f"images/s: its headroom is {headroom:.2f}x, and {stage} limits it, with "
-        f"{warm.share(stage):.0%} of the time. {wanted:g}x takes about {needed} "
-        f"worker{'s' * (needed != 1)}{each}, and as many cores"
+        f"this host {'can' if warm.rate > wanted * consumes else 'cannot safely'} feed "
+        f"{consumes:,.0f} images/s, and its slowest stage is {warm.slowest}. workers_needed, with "
+        f"a core each, would give {wanted:g} times that rate"
     )
 
 
@@ -124,6 +123,6 @@ def _notes(job: Job, order: Load, report: LoadReport, warm: _Warm) -> Iterator[s
     if warm.starved > 1 - _MOSTLY_BUSY:
         yield "the workers often waited for a core: there are too many, or the host is busy"
     elif warm.busy_s < _MOSTLY_BUSY * warm.seconds * order.workers * order.instances:
-        yield "the workers were often idle, so handing over batches limits this rate"
+        yield "the workers were often idle: there are too few pieces, or handing them over is slow"
     if job.hardware.vendor != "cpu":
         yield f"this is the host's figure: no {job.hardware.name} was used or looked for"

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from runner.core.errors import SettingError
 from runner.core.images import Listing, Load, Transform
 from runner.core.job import Job
-from runner.core.typed import Bounds, Count, Index, Positive, parse
+from runner.core.typed import Bounds, Count, Index, parse
 
 from ..workers import DEFAULT_SEED
 from .consumer import stored_throughput
@@ -29,8 +29,8 @@ class LoaderOptions:
     normalization: Literal["host", "device"] = "host"
     transfer: Literal["fp16", "uint8"] = "fp16"
     reduced_decode: bool = False
-    consumes: Positive | str | None = None
-    min_headroom: Positive = 1.1
+    consumes: Annotated[float, Bounds(1e-3, 1e9)] | str | None = None
+    min_headroom: Annotated[float, Bounds(1, 100)] = 1.1
 
     def __post_init__(self) -> None:
         # Now, while `outputs/latest` still means the run before this one.
@@ -42,6 +42,9 @@ class LoaderOptions:
         if self.reduced_decode and self.data == "generated":
             cure = "Nothing is decoded. Leave it out."
             raise SettingError("reduced_decode", "has no effect on data=generated", cure)
+        if self.consumes and self.data == "generated":
+            cure = "It loads no image, so it can't tell whether the host keeps up."
+            raise SettingError("consumes", "can't be judged on data=generated", cure)
         if self.consumes is None and self.min_headroom != LoaderOptions.min_headroom:
             cure = "Set workload.consumes to the accelerator's images/s."
             raise SettingError("min_headroom", "has nothing to be measured against", cure)

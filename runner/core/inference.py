@@ -8,7 +8,6 @@ from runner.core.launcher import Budget
 from runner.core.measurement import Answer, Operator
 from runner.core.settings import Model, Provider
 
-REPORT_FILE = "report.json"
 DEFAULT_BUDGET = Budget(calls=5, seconds=2.0)
 
 Axis = Literal["batch_size", "seq_len"]

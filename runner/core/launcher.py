@@ -12,6 +12,8 @@ from runner.core.measurement import Measurement
 FOLDER = "<folder>"
 """What stands for an attempt's folder before there is one."""
 FACTS_FILE = "facts.json"
+REPORT_FILE = "report.json"
+"""Internal: what our own workers leave for their launcher."""
 REFUSED = 2
 """The exit status by which a preparation command refuses a job. Its last line says why."""
 

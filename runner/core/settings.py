@@ -226,7 +226,7 @@ PATHS = {
     "data_root": "the folder that holds <seq_len>/books_wiki_en_corpus",
     "model_root": "the folder that holds the vendor's training graphs, such as nv/bert-large",
     "graphcore_examples": "a checkout of the graphcore/examples repository",
-    "imagenet": "a folder of images with one sub-folder per class",
+    "imagenet": "a folder of images, laid out as ImageNet's",
 }
 
 

@@ -10,13 +10,12 @@ import numpy as np
 import onnxruntime as ort
 
 from runner.core.errors import RunnerError
-from runner.core.files import stamp, write_json
-from runner.core.inference import REPORT_FILE, Infer, Report
-from runner.core.typed import plain
+from runner.core.files import stamp
+from runner.core.inference import Infer, Report
 from runner.workloads import live, profiles
 from runner.workloads.batches import generate
 from runner.workloads.calls import BoundCalls, Calls
-from runner.workloads.program import carry_out
+from runner.workloads.program import carry_out, leave_report
 from runner.workloads.session import device_of, explained, open_session, save_tuning_results
 
 
@@ -57,8 +56,7 @@ def infer(order: Infer) -> None:
     operators = profiles.operators(nodes, calls=1 + len(warmup_s) + len(times_s))
     timings = (load_s, cold_s, tuple(warmup_s), settled, tuple(times_s))
     report = Report(*timings, facts, call.first_answer, operators)
-    if channel or not Path(REPORT_FILE).exists():  # A run by hand leaves stored samples alone.
-        write_json(Path(REPORT_FILE), plain(report))
+    leave_report(report)
     if times_s:
         median_ms = statistics.median(times_s) * 1000
         precision = order.precision or order.model.precision

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from runner.core.errors import RunnerError
 from runner.core.files import write_json
-from runner.core.launcher import FACTS_FILE
+from runner.core.launcher import FACTS_FILE, REPORT_FILE
 from runner.core.typed import parse, plain
 
 Order = TypeVar("Order")
@@ -37,6 +37,12 @@ def carry_out(
 
 def leave_facts(facts: Mapping[str, object]) -> None:
     write_json(Path(FACTS_FILE), plain(facts))
+
+
+def leave_report(report: object) -> None:
+    """An attempt's folder starts empty. In a stored one, a run by hand leaves the samples alone."""
+    if not Path(REPORT_FILE).exists():
+        write_json(Path(REPORT_FILE), plain(report))
 
 
 def _complain(message: str) -> None:

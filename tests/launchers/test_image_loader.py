@@ -64,8 +64,9 @@ def test_a_dirty_folder_works_and_its_truncated_image_is_named(level, write):
     for name in (".DS_Store", "a/._grey.JPEG", "labels.txt"):
         write(root + name, "no image")
     job = measured("paths.imagenet='my data'")
-    assert (job.facts["images"], job.metrics["unreadable"].value) == (7, 1)
+    assert (job.facts["images"], job.metrics["unreadable"].value) == (7, 2)
     assert any("b/cut.JPEG (image file is truncated)" in note for note in job.notes)
+    assert any("dangling.jpg (No such file" in note for note in job.notes)
 
 
 def test_a_folder_without_a_readable_image_is_an_error(write):
@@ -90,6 +91,11 @@ def test_instances_see_each_image_once_where_the_counts_do_not_divide():
     assert [(each["images"], each["read_bytes"]) for each in passes] == [(11, whole)] * 3
 
 
+def test_batches_beyond_shared_memory_are_out_of_memory():
+    (job,) = runner.run("workload=dataloader data=generated batch_size=100000000").jobs
+    assert (job.status, "--shm-size" in job.reason) == ("oom", True)
+
+
 def test_a_dead_worker_fails_the_job():
     words = [*LOADER.split(), "samples=16", "iterations=100000", "workers=2"]
     with subprocess.Popen([sys.executable, "-m", "runner", *words]) as process:
@@ -100,13 +106,31 @@ def test_a_dead_worker_fails_the_job():
     assert "a loading worker died" in runner.load().jobs[0].reason
 
 
-def test_too_little_headroom_fails_and_a_stored_run_can_give_the_rate():
+def test_too_little_headroom_fails_and_a_host_is_not_its_own_consumer():
     slow, fast = runner.run(f"{LOADER} samples=16 consumes=1,1000000").jobs
     assert (slow.verdict, fast.verdict) == ("pass", "fail")
+    assert "can feed 1 images/s" in slow.notes[0]
     assert "cannot safely feed 1,000,000 images/s" in fast.notes[0]
-    rates = [job.metrics["throughput"].value for job in (slow, fast)]
-    for folder, rate in [("outputs/latest", max(rates)), (slow.directory, rates[0])]:
-        (job,) = api.plan(f"{LOADER} consumes={folder}").jobs
+    with pytest.raises(runner.RunnerError, match="no consumer's rate"):
+        api.plan(f"{LOADER} consumes=outputs/latest")
+
+
+def test_a_stored_run_or_job_gives_the_consumers_rate(write):
+    write(
+        "conf/workload/model.yaml",
+        r"""
+        launcher: command
+        command: [echo, "${batch_size}"]
+        metrics: {throughput: {pattern: '(\d+)', better: higher}}
+        """,
+    )
+    slow, _ = runner.run("workload=model batch_size=300,500").jobs
+    for place, rate in [
+        ("outputs/latest", 500),
+        ("outputs/latest/results.json", 500),
+        (slow.directory, 300),
+    ]:
+        (job,) = api.plan(f"{LOADER} consumes={place}").jobs
         assert job.options["consumes"] == rate
 
 
@@ -121,7 +145,7 @@ def test_the_answer_leaves_out_the_cold_pass_and_time_spent_waiting_for_a_core(c
     found = ImageLoader().read(job, Path())
     names = ("throughput", "throughput_cold", "headroom", "workers_needed")
     assert [found.metrics[name].value for name in names] == [500, 100, 0.5, needed]
-    assert "decode limits it, with 60% of the time" in found.notes[0]
+    assert "its slowest stage is decode" in found.notes[0]
 
 
 @pytest.mark.parametrize(
@@ -133,6 +157,7 @@ def test_the_answer_leaves_out_the_cold_pass_and_time_spent_waiting_for_a_core(c
         ("loader=torch rebatch_size=2", "no effect with loader=torch"),
         ("rebatch_size=5", "can't be above batch_size=4"),
         ("data=generated reduced_decode=true", "Nothing is decoded"),
+        ("data=generated consumes=5", "It loads no image"),
         ("iterations=1", "at least 2"),
         ("min_headroom=2", "Set workload.consumes"),
         ("consumes=nowhere", "a finished run's folder"),

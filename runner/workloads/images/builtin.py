@@ -14,10 +14,7 @@ from numpy.typing import NDArray
 from runner.core.errors import RunnerError
 from runner.core.images import SHAPE, Load
 from runner.workloads.images import shared_memory
-from runner.workloads.images.pipeline import Dataset, Tally, fill
-
-Batch = tuple[Any, Tally]
-"""An array of images, and the tally whose `loaded` numbers them."""
+from runner.workloads.images.pipeline import Batch, Dataset, Tally, fill
 
 _inherited: tuple[Dataset, NDArray[Any]]
 """What a worker has from the fork."""

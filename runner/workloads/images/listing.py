@@ -8,8 +8,6 @@ from collections.abc import Iterable, Iterator
 from itertools import cycle, islice
 from pathlib import Path
 
-import numpy as np
-
 from runner.core.errors import RunnerError
 from runner.core.images import ListImages, Listing
 from runner.core.launcher import REFUSED
@@ -17,7 +15,7 @@ from runner.workloads.cache import Cache
 from runner.workloads.images import made
 from runner.workloads.program import carry_out, leave_facts
 
-_SUFFIXES = (b".jpg", b".jpeg", b".png", b".bmp", b".ppm", b".pgm", b".tif", b".tiff", b".webp")
+_SUFFIXES = tuple(b".jpg .jpeg .jfif .png .gif .bmp .ppm .pgm .tif .tiff .webp".split())
 _INDEX = "index"
 
 
@@ -42,8 +40,8 @@ def index(order: ListImages) -> Listing:
             count += 1
         if not count:
             raise RunnerError(
-                f"{root} holds no images. Set paths.imagenet to a folder with JPEG files in its "
-                "sub-folders, or leave it out to use made-up ones."
+                f"{root} holds no images. Set paths.imagenet to a folder with JPEG files in or "
+                "under it, or leave it out to use made-up ones."
             )
         file.flush()
         sha256 = digest.hexdigest()
@@ -81,25 +79,9 @@ def walk(root: Path) -> Iterator[bytes]:
 def _kind(entry: os.DirEntry[bytes]) -> str | None:
     if entry.name.startswith(b".") or entry.name in (b"__MACOSX", b"lost+found"):
         return None
-    try:
-        if entry.is_dir():
-            return "folder"
-        return "image" if entry.name.lower().endswith(_SUFFIXES) and entry.is_file() else None
-    except OSError:  # A link that leads back to itself.
-        return None
-
-
-class Names:
-    """A listing as two arrays. Forked workers share those, but would each copy a list."""
-
-    def __init__(self, listing: Listing) -> None:
-        self._root = os.fsencode(listing.root) + b"/"
-        self._text = np.fromfile(listing.index, np.uint8)
-        self._ends = np.flatnonzero(self._text == 0)
-
-    def __len__(self) -> int:
-        return len(self._ends)
-
-    def __getitem__(self, number: int) -> bytes:
-        start = self._ends[number - 1] + 1 if number else 0
-        return self._root + self._text[start : self._ends[number]].tobytes()
+    # A broken link may have led to images, so it is listed, and will be named as unreadable.
+    if entry.is_symlink() and not os.path.exists(entry.path):  # noqa: PTH110
+        return "image"
+    if entry.is_dir():
+        return "folder"
+    return "image" if entry.name.lower().endswith(_SUFFIXES) and entry.is_file() else None

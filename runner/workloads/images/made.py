@@ -16,6 +16,7 @@ MOST = 256
 _SIZES = [(500, 375), (500, 333), (375, 500), (333, 500), (400, 300), (200, 150), (1024, 768)]
 _SHARES = [0.42, 0.2, 0.13, 0.07, 0.1, 0.05, 0.03]
 _CLASSES = 8
+_QUALITIES = (93, 98)
 _AMPLITUDE_BY_CELL = {128: 48, 32: 26, 8: 17, 2: 13, 1: 6}
 
 
@@ -26,7 +27,7 @@ def folder(cache: Cache, count: int) -> Path:
             file.parent.mkdir(exist_ok=True)
             _save(np.random.default_rng(number), file)
 
-    return cache.folder("images", [count, _SIZES, _AMPLITUDE_BY_CELL], fill)
+    return cache.folder("images", [count, _SIZES, _SHARES, _AMPLITUDE_BY_CELL, _QUALITIES], fill)
 
 
 def _save(rng: np.random.Generator, file: Path) -> None:
@@ -40,5 +41,5 @@ def _save(rng: np.random.Generator, file: Path) -> None:
             np.moveaxis(pixels, 2, 0)[channel] += amplitude * np.asarray(smooth)
     image = Image.fromarray(pixels.clip(0, 255).astype(np.uint8))
     image.save(
-        file, "JPEG", quality=int(rng.integers(93, 98)), subsampling=int(rng.choice([0, 0, 2]))
+        file, "JPEG", quality=int(rng.integers(*_QUALITIES)), subsampling=int(rng.choice([0, 0, 2]))
     )

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from PIL import Image, UnidentifiedImageError
 
 from runner.core.images import SHAPE, STAGES, Transform
-from runner.workloads.images.listing import Names
+from runner.workloads.images.names import Names
 
 Box = tuple[int, int, int, int]
 
@@ -46,6 +46,10 @@ class Tally:
         now = time.perf_counter()
         self.stage_s[stage] += now - since
         return now
+
+
+Batch = tuple[Any, Tally]
+"""An array of images, and the tally whose `loaded` numbers them."""
 
 
 class Dataset(Protocol):
@@ -103,7 +107,8 @@ class Files:
         except MemoryError:
             raise
         except Exception as error:  # Decoders raise many kinds for a damaged file.
-            tally.faults[number] = f"{os.fsdecode(path)} ({_fault(error)})"
+            tally.lap("decode", clock)
+            tally.faults[number] = f"{repr(os.fsdecode(path))[1:-1]} ({_fault(error)})"
             return
         clock = tally.lap("decode", clock)
         image = image.crop(box).resize((_SIDE, _SIDE), Image.Resampling.BILINEAR)

@@ -10,8 +10,7 @@ import torch
 from runner.core.errors import RunnerError
 from runner.core.images import SHAPE, Load
 from runner.workloads.images import shared_memory
-from runner.workloads.images.builtin import Batch
-from runner.workloads.images.pipeline import Dataset, Tally, fill
+from runner.workloads.images.pipeline import Batch, Dataset, Tally, fill
 
 _PREFETCHED = 2
 """DataLoader's default number of batches for each worker."""
@@ -74,10 +73,11 @@ class _Items:
 
 
 def _collate(items: list[tuple[Any, Tally]]) -> Batch:
-    began, total = time.perf_counter(), Tally()
+    began, cpu_s, total = time.perf_counter(), time.thread_time(), Tally()
     for _, tally in items:
         total.add(tally)
     rows = [row for row, tally in items if tally.loaded]
     images = torch.utils.data.default_collate(rows) if rows else torch.empty(0, *SHAPE)
     total.lap("transfer", began)
+    total.cpu_s += time.thread_time() - cpu_s
     return images, total

@@ -5,21 +5,17 @@ import platform
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from pathlib import Path
 from typing import Protocol
 
 import numpy as np
 import PIL
 
 from runner.core.errors import RunnerError
-from runner.core.files import write_json
 from runner.core.images import Load, LoadReport, Pass
-from runner.core.inference import REPORT_FILE
-from runner.core.typed import plain
-from runner.workloads.images.builtin import Batch, Builtin
-from runner.workloads.images.listing import Names
-from runner.workloads.images.pipeline import Dataset, Files, Generated, Tally
-from runner.workloads.program import carry_out
+from runner.workloads.images.builtin import Builtin
+from runner.workloads.images.names import Names
+from runner.workloads.images.pipeline import Batch, Dataset, Files, Generated, Tally
+from runner.workloads.program import carry_out, leave_report
 from runner.workloads.ranks import Ranks, join
 
 _EXAMPLES = 3
@@ -102,7 +98,7 @@ def _one_pass(loader: Loader, order: Load, epoch: int, ranks: Ranks) -> tuple[Pa
 
 def _report(passes: list[Pass], unreadable: list[str], loader: Loader, ranks: Ranks) -> None:
     for fault in unreadable:
-        print(f"unreadable: {fault!r}")
+        print(f"unreadable: {fault}")
     packages = {"numpy": np.__version__, "pillow": PIL.__version__, **loader.packages}
     report = LoadReport(
         tuple(passes),
@@ -111,4 +107,4 @@ def _report(passes: list[Pass], unreadable: list[str], loader: Loader, ranks: Ra
         memory_bytes=os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"),
         facts={"python": platform.python_version(), "packages": packages, **ranks.facts()},
     )
-    write_json(Path(REPORT_FILE), plain(report))
+    leave_report(report)

@@ -10,15 +10,12 @@ import numpy as np
 
 from runner.core.channel import Channel
 from runner.core.errors import RunnerError
-from runner.core.files import write_json
-from runner.core.inference import REPORT_FILE
 from runner.core.measurement import Answer
 from runner.core.training import Train, TrainingReport
-from runner.core.typed import plain
 from runner.workloads import live, profiles
 from runner.workloads.infer import what_ran
 from runner.workloads.outputs import answer
-from runner.workloads.program import carry_out
+from runner.workloads.program import carry_out, leave_report
 from runner.workloads.ranks import Ranks, join
 from runner.workloads.training.data import Samples
 from runner.workloads.training.schedule import learning_rate
@@ -73,8 +70,7 @@ def _lead(order: Train, ranks: Ranks) -> None:
         flops_per_sample=trainer.flops_per_sample,
         fresh=tuple(trainer.fresh),
     )
-    if channel or not Path(REPORT_FILE).exists():  # A run by hand leaves stored samples alone.
-        write_json(Path(REPORT_FILE), plain(report))
+    leave_report(report)
     print(f"{len(all_s)} steps in {sum(all_s):.3f} s")
 
 

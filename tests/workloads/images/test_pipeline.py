@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from runner.core.errors import RunnerError
 from runner.core.images import SHAPE, ListImages, Listing, Load, Transform
-from runner.workloads.images import listing, made, shared_memory
+from runner.workloads.images import listing, made
+from runner.workloads.images.names import Names
 from runner.workloads.images.pipeline import Files, crop_box, fill
 from runner.workloads.images.worker import open_loader
 
@@ -23,7 +23,7 @@ def listed(folder="images"):
 
 def pixels(found, transform=BYTES, epoch=0):
     rows = np.zeros((found.count, *SHAPE), transform.dtype)
-    fill(rows, Files(listing.Names(found), transform), range(found.count), epoch)
+    fill(rows, Files(Names(found), transform), range(found.count), epoch)
     return rows
 
 
@@ -98,16 +98,18 @@ def test_every_loader_gives_the_same_batches_in_order_without_the_unreadable(key
     assert (np.concatenate(batches) == np.delete(pixels(found), 7, axis=0)).all()
 
 
-def test_too_little_shared_memory_is_said_before_it_is_touched():
-    with pytest.raises(RunnerError, match=r"/dev/shm is too small.*--shm-size"):
-        shared_memory.array(10**9, "float16")
+def test_a_damaged_file_costs_its_time_too():
+    found = noise(1)
+    Path("images/00.jpg").write_bytes(b"")
+    tally = fill(np.empty((1, *SHAPE), np.uint8), Files(Names(found), BYTES), [0], 0)
+    assert (list(tally.faults), tally.stage_s["decode"] > 0) == ([0], True)
 
 
 def test_imagenets_names_take_little_more_memory_than_their_letters():
     count, name = 1_300_000, b"n01440764/n01440764_10026.JPEG\0"
     Path("index").write_bytes(name * count)
     tracemalloc.start()
-    names = listing.Names(Listing("/data", "index", count, "", made=False))
+    names = Names(Listing("/data", "index", count, "", made=False))
     held, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert (len(names), names[count - 1]) == (count, b"/data/" + name[:-1])
