@@ -35,10 +35,11 @@ def main(args: Namespace) -> int:
     hardware = {"name": name, **detect(accelerators=not chosen)}
 
     with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "hardware").mkdir()
-        write_text(Path(folder, "hardware", file.name), to_yaml(hardware))
+        draft = Path(folder, file)
+        draft.parent.mkdir(parents=True)
+        write_text(draft, to_yaml(hardware))
         words = [*_DEFAULTS, *overrides, f"hardware={name}"]
-        planned, candidates = search.plan(words, [folder, *args.config_dir], args)
+        planned, candidates = search.plan(words, [f"{folder}/conf", *args.config_dir], args)
     assert planned.search is not None
     for job, *_ in candidates.lines:
         require_metric(job, planned.search.metric, "--maximize, by its default,")

@@ -37,6 +37,12 @@ class Run:
         return pandas.DataFrame(records(self))
 
 
+def winners(run: Run) -> list[Result]:
+    """The jobs behind a search's `best`."""
+    finals = ({"role": "final", **params} for params in run.best)
+    return [result for final in finals for result in run.jobs if result.params == final]
+
+
 def records(run: Run) -> list[dict[str, Any]]:
     """What the run was for: its comparisons if it has any, or else its jobs."""
     return _comparison_rows(run.comparisons) if run.comparisons else rows(run.jobs)

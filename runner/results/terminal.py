@@ -13,7 +13,7 @@ from rich.text import Text
 
 from runner.core.result import Result
 from runner.results import comparison_text, words
-from runner.results.run import Run
+from runner.results.run import Run, winners
 
 _MOST_METRICS = 6
 _HEADINGS = {
@@ -48,8 +48,8 @@ def show(run: Run, console: Console) -> None:
         console.print(Padding(grid, (1, 0, 0, 0), expand=False))
     if run.comparisons:
         comparison_text.show(run.comparisons, varied, console)
-    for params in run.best:
-        console.print(Text(f"\nbest: {words.winner(run, params)}", "bold green"))
+    if best := [f"best: {words.winner(run, won)}" for won in winners(run)]:
+        console.print(Text("\n".join(["", *best]), "bold green"), soft_wrap=True)
     place = f" Saved in {run.directory}" if run.directory else ""
     console.print(Text(f"\n{words.outcome(run)}.{place}"), soft_wrap=True)
 

@@ -69,6 +69,11 @@ def pairs(params: Mapping[str, Any], keys: Iterable[str]) -> str:
     return " ".join(f"{key}={text(params[key])}" for key in keys if key in params)
 
 
+def values(params: Mapping[str, Any], keys: Iterable[str]) -> str:
+    """For a legend, whose title has the keys."""
+    return ", ".join(text(params.get(key, "-")) for key in keys)
+
+
 def varied(all_params: Sequence[Mapping[str, Any]]) -> list[str]:
     """The keys whose values differ between jobs."""
     keys = dict.fromkeys(key for params in all_params for key in params)
@@ -89,9 +94,12 @@ def outcome(run: Run, spelling: Mapping[str, str] | None = None) -> str:
     return f"{tally}; {run.exit_reason}" if run.exit_reason else tally
 
 
-def winner(run: Run, params: Mapping[str, Any]) -> str:
-    """One of a search's answers, by the keys that tell it from the other jobs."""
-    return pairs(params, varied([result.params for result in run.jobs])) or pairs(params, params)
+def winner(run: Run, won: Result) -> str:
+    """One of a search's answers: the keys that tell it from the others, and its main figures."""
+    keys = [key for key in varied([result.params for result in run.jobs]) if key != "role"]
+    figures = [f"{name} {quantity(won.metrics[name])}" for name in ranked_metrics([won])[:3]]
+    name = pairs(won.params, keys or [key for key in won.params if key != "role"])
+    return text(f"{name} ({', '.join(figures)})" if figures else name)
 
 
 def ranges(numbers: Sequence[int]) -> str:

@@ -1,6 +1,9 @@
 import tracemalloc
+from pathlib import Path
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from runner.core import logs
 
@@ -93,3 +96,27 @@ def test_a_figure_at_the_end_of_an_endless_line_is_found_in_little_memory(logged
 )
 def test_the_last_line_is_one_that_says_something(logged, stdout, stderr, last):
     assert logs.last_line(logged(stdout, stderr)) == last
+
+
+WORDS = st.text(st.characters(exclude_categories=["Cc", "Cs"], exclude_characters="["), min_size=1)
+
+
+@given(st.lists(st.tuples(st.integers(0, 1), WORDS), max_size=20), st.data())
+def test_lines_come_back_whole_and_in_order_wherever_the_writes_cut_them(printed, data):
+    streams, turns = [b"", b""], [0]
+    for stream, line in printed:
+        whole = f"\x1b[31m{line}\x1b[0m\n".encode()
+        cut = data.draw(st.integers(0, len(whole)))
+        streams[stream] += whole
+        turns += [0] * ((len(turns) - 1) % 2 != stream)
+        turns[-1] += cut
+        turns += [0, len(whole) - cut]  # With an empty turn of the other stream in between.
+    for name, content in zip(logs.STREAM_FILES, streams, strict=True):
+        Path(name).write_bytes(content)
+    Path(logs.ORDER_FILE).write_text("".join(f"{size}\n" for size in turns))
+    assert list(logs.lines(Path())) == [line for _, line in printed]
+
+
+def test_a_tail_keeps_only_the_last_drawing_of_a_progress_bar():
+    Path("stdout.log").write_text("first\nsecond\n10%\r50%\r99%\nboom\n")
+    assert logs.tail(Path(), 3) == ["second", "99%", "boom"]

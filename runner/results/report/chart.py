@@ -36,7 +36,7 @@ class Chart:
 
     @property
     def height(self) -> int:
-        return 110 + _ROW_PX * self.rows if self.rows else 360 + 18 * min(len(self.traces) // 2, 8)
+        return 110 + _ROW_PX * self.rows if self.rows else 400
 
 
 def colour(number: int) -> str:
@@ -63,6 +63,10 @@ def spanning_axis(name: str, unit: str, values: Collection[float]) -> dict[str, 
         return axis(name, unit)
     powers = range(math.floor(math.log10(min(values))), math.ceil(math.log10(max(values))) + 1)
     return axis(name, unit, type="log", tickvals=[n * 10.0**p for p in powers for n in (1, 2, 5)])
+
+
+def legend(keys: Sequence[str]) -> dict[str, Any]:
+    return {"title": {"text": label(", ".join(keys)), "side": "top"}}
 
 
 def row_axis(names: Sequence[str]) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from runner.core.measurement import Attempt
 from runner.core.result import Comparison, Result
 from runner.results import words
 from runner.results.report.chart import grouped
-from runner.results.run import Run
+from runner.results.run import Run, winners
 from runner.results.store import Store
 
 _LOG_LINES = 30
@@ -154,7 +154,7 @@ def verdict(run: Run) -> Verdict:
     if run.exit_status:
         return Verdict(_HEADLINES.get(run.exit_status, "Unfinished"), detail)
     if run.best:
-        return Verdict("Found", "; ".join(words.winner(run, params) for params in run.best))
+        return Verdict("Found", "; ".join(words.winner(run, won) for won in winners(run)))
     if any(result.verdict for result in run.jobs) or run.comparisons:
         return Verdict("Passed", detail)
     return Verdict("Measured", f"{detail}; nothing was checked")
@@ -164,8 +164,7 @@ def _entry(
     number: int, params: Mapping[str, Any], run: Run, store: Store | None, index: int
 ) -> Entry:
     result = run.jobs[index]
-    rest = {key: value for key, value in result.params.items() if key != "role"}
-    is_best = result.params.get("role") == "final" and rest in run.best
+    is_best = result in winners(run)
     if store is None:
         return Entry(number, params, result, is_best=is_best)
     measured = [attempt for attempt in store.attempts(index) if attempt.status == "ok"]

@@ -9,8 +9,8 @@ function drawCharts() {
     const whole = {
       font: { family: getComputedStyle(element).fontFamily, size: 12, color: "#1f2328" },
       margin: { t: 10, r: 16, b: 44, l: 56 },
-      legend,
       ...layout,
+      legend: { ...legend, ...layout.legend },
       xaxis: { ...axis, ticklabelstandoff: 6, ...layout.xaxis },
       yaxis: { ...axis, ticklabelstandoff: 4, ...layout.yaxis },
     };

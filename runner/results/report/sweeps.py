@@ -22,30 +22,31 @@ def main_figure(contents: Contents) -> Iterator[Chart]:
         shown = [entry for entry in entries if name in entry.result.metrics or entry.state == "oom"]
         if measured and shown[1:]:
             title = f"{name} of {workload}" if len(workloads) > 1 else name
-            key, lines = _lines(shown)
+            keys, lines = _lines(shown)
             if any(len(line) > 1 for line in lines.values()):
-                yield _line_chart(f"{title} against {key}", name, key, lines, measured)
+                yield _line_chart(f"{title} against {keys[0]}", name, keys, lines, measured)
             elif len(shown) <= _MOST_BARS:
                 yield _bar_chart(title, name, shown, measured[0].result.metrics[name])
 
 
-def _lines(entries: Sequence[Entry]) -> tuple[str, dict[str, list[Entry]]]:
-    """The numeric key that was swept most finely, and a line along it for each other value."""
+def _lines(entries: Sequence[Entry]) -> tuple[list[str], dict[str, list[Entry]]]:
+    """The varied keys, the most finely swept number first, and the lines along that one."""
     varied = [key for key in words.varied([e.params for e in entries]) if key != "role"]
     numeric = [k for k in varied if all(type(e.params.get(k)) in (int, float) for e in entries)]
     if not numeric:
-        return "", {}
+        return [], {}
     key = max(numeric, key=lambda k: (len({e.params[k] for e in entries}), k == "batch_size"))
     others = [other for other in varied if other != key]
-    lines = grouped(entries, lambda entry: words.pairs(entry.params, others))
+    lines = grouped(entries, lambda entry: words.values(entry.params, others))
     # A search's final run comes after the probe of the same value, and takes its place.
     points = {name: {e.params[key]: e for e in line} for name, line in lines.items()}
-    return key, {name: [line[x] for x in sorted(line)] for name, line in points.items()}
+    return [key, *others], {name: [line[x] for x in sorted(line)] for name, line in points.items()}
 
 
 def _line_chart(
-    title: str, name: str, key: str, lines: dict[str, list[Entry]], measured: Sequence[Entry]
+    title: str, name: str, keys: list[str], lines: dict[str, list[Entry]], measured: Sequence[Entry]
 ) -> Chart:
+    key, *others = keys
     traces: list[Trace] = []
     caption = _interval_caption(measured, name)
     for number, (line_name, line) in enumerate(lines.items()):
@@ -63,7 +64,7 @@ def _line_chart(
                 "showlegend": bool(line_name),
                 "marker": {"size": [15 if e.is_best else 7 for e in points], "opacity": 1}
                 | {"symbol": ["star" if e.is_best else "circle" for e in points]},
-                **hovering(entry.about([key], name) for entry in points),
+                **hovering(entry.about(keys, name) for entry in points),
             }
         )
         if exhausted := [entry for entry in line if entry.state == "oom"]:
@@ -77,7 +78,7 @@ def _line_chart(
         "xaxis": chart.spanning_axis(key, "", values) | ticks,
         "yaxis": axis(name, unit, rangemode="tozero"),
     }
-    return Chart(title, caption, traces, layout)
+    return Chart(title, caption, traces, layout | {"legend": chart.legend(others)})
 
 
 def _crosses(entries: Sequence[Entry], key: str, line_name: str, number: int) -> Trace:
@@ -85,7 +86,7 @@ def _crosses(entries: Sequence[Entry], key: str, line_name: str, number: int) ->
     return {
         "x": [entry.params[key] for entry in entries],
         "y": [0] * len(entries),
-        "name": label(f"{line_name} out of memory".strip()),
+        "name": label(f"{line_name}: out of memory".lstrip(": ")),
         "mode": "markers",
         "legendgroup": number,
         "showlegend": True,

@@ -24,7 +24,7 @@ def trade_offs(contents: Contents) -> Iterator[Chart]:
     for number, (name, group) in enumerate(groups.items()):
         best, own = _frontier(group), words.varied([entry.params for entry in group])
         rest = [entry for entry in group if entry.number not in {each.number for each in best}]
-        names = [", ".join(words.text(e.params.get(key, "")) for key in own) for e in best]
+        names = [words.values(e.params, own) for e in best]
         shared = {"name": label(name), "legendgroup": number}
         stars = {
             "mode": "lines+markers+text",

@@ -17,7 +17,7 @@ _SPREAD = {"lowerfence": 0, "q1": 25, "median": 50, "q3": 75, "upperfence": 99}
 
 
 def latencies(contents: Contents) -> Iterator[Chart]:
-    entries = [entry for entry in contents.entries if entry.series(LATENCY_PERCENTILES)]
+    entries = [entry for entry in _full_runs(contents) if entry.series(LATENCY_PERCENTILES)]
     if not (shown := entries[:_MOST_JOBS]):
         return
     spreads = [entry.series(LATENCY_PERCENTILES) for entry in shown]
@@ -62,14 +62,15 @@ def curves(contents: Contents) -> Iterator[Chart]:
     """Loss, accuracy, and any other series that a check looks at."""
     checked = {check.name for entry in contents.entries for check in entry.result.checks}
     for name in contents.metrics:
-        entries = [entry for entry in contents.entries if len(entry.series(name)) > 2]
+        entries = [entry for entry in _full_runs(contents) if len(entry.series(name)) > 2]
         is_learning = name == "loss" or name.endswith("accuracy")
         if not entries or not (is_learning or name in checked):
             continue
+        keys = words.varied([entry.params for entry in entries])
         traces = [
             {
                 **dict(zip("xy", _thinned(entry.series(name)), strict=True)),
-                "name": label(contents.name(entry)),
+                "name": label(entry.result.label or words.values(entry.params, keys)),
                 "mode": "lines",
                 "line": {**chart.stroke(number), "width": 1.4},
             }
@@ -90,12 +91,12 @@ def curves(contents: Contents) -> Iterator[Chart]:
         ]
         layout = {"xaxis": axis("logged step"), "yaxis": axis(name), "shapes": lines}
         caption = f"Dashed in red: {'; '.join(thresholds)}." * bool(lines) + _left_out(entries)
-        yield Chart(name, caption, traces, layout)
+        yield Chart(name, caption, traces, layout | {"legend": chart.legend(keys)})
 
 
 def stages(contents: Contents) -> Iterator[Chart]:
     names = {stage: f"share_{stage}" for stage in STAGES}
-    entries = [e for e in contents.entries if e.result.metrics.keys() >= set(names.values())]
+    entries = [e for e in _full_runs(contents) if e.result.metrics.keys() >= set(names.values())]
     if not (shown := entries[:_MOST_JOBS]):
         return
     traces = []
@@ -115,6 +116,10 @@ def stages(contents: Contents) -> Iterator[Chart]:
     layout = {"xaxis": axis("workers' time", "%"), "yaxis": _rows(shown)}
     caption = f"The widest stage limits the rate.{_left_out(entries)}"
     yield Chart("loading stages", caption, traces, layout | {"barmode": "stack"}, len(shown) + 1)
+
+
+def _full_runs(contents: Contents) -> list[Entry]:
+    return [entry for entry in contents.entries if entry.params.get("role", "final") == "final"]
 
 
 def _thresholds(entry: Entry, name: str) -> Iterator[tuple[str, float]]:

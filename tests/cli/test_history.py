@@ -1,0 +1,107 @@
+import csv
+import json
+import random
+import re
+from pathlib import Path
+
+import pytest
+
+from tests.stored import STORED
+
+
+def store(name, day, rate, commit="a" * 40, release="1.30.0", **params):
+    """A copy of a real result, from another night."""
+    run = json.loads((STORED / "format-1/inference/results.json").read_text())
+    job = run["jobs"][0]
+    job["metrics"]["throughput"]["value"] = rate
+    job["facts"]["packages"]["onnxruntime"] = release
+    job["params"] |= params
+    run["provenance"] |= {"created": f"2026-01-{day:02d}T03:00:00+00:00", "git_commit": commit}
+    file = Path("outputs", name, "results.json")
+    file.parent.mkdir(parents=True)
+    file.write_text(json.dumps(run | {"jobs": [job]}))
+    return file
+
+
+def rates(done):
+    return [job["metrics"]["throughput"]["value"] for job in done.json]
+
+
+def test_a_change_of_level_is_found_with_what_else_changed_there(cli):
+    rng = random.Random(1)
+    for day in range(1, 21):
+        later = {"commit": "b" * 40, "release": "1.31.0"} if day >= 13 else {}
+        store(f"night-{21 - day}", day, rng.gauss(900 if later else 1000, 10), **later)
+    out = cli("history").out
+    assert out.count("●") == 20
+    assert 9 < float(re.search(r"throughput fell by (\S+)%", out)[1]) < 11
+    assert "at outputs/night-8\n" in out
+    assert "onnxruntime differs: 1.30.0, then 1.31.0" in out
+    assert out.count("differs") == 2
+
+
+def test_a_flat_noisy_series_shows_no_change(cli):
+    rng = random.Random(1)
+    for day in range(1, 31):
+        store(str(day), day, rng.gauss(1000, 60) * (0.5 if day == 17 else 1))
+    assert "No change of level" in cli("history").out
+
+
+@pytest.mark.parametrize(
+    ("words", "expected"),
+    [
+        ([], [1, 2, 3]),
+        (["batch_size=8,16"], [2, 3]),
+        (["batch_size=range(1,9)", "status=ok"], [1, 2]),
+        (["hardware=mi100"], [3]),
+        (["hardware=mi100_32g", "workers=2"], [3]),
+        (["workload.workers=null"], [1, 2]),
+        (["model=long_gone"], []),
+        (["outputs/b", "outputs/c", "output_dir=outputs/b"], [2, 3]),
+    ],
+)
+def test_the_words_of_a_run_filter_its_results(cli, words, expected):
+    store("a", 1, 1, batch_size=1)
+    store("b", 2, 2, batch_size=8)
+    store("c", 3, 3, batch_size=16, hardware="MI100_32G", **{"workload.workers": 2})
+    Path("outputs/latest").symlink_to("c")
+    done = cli("history", *words, "--json")
+    assert (done.status, rates(done)) == (0, expected)
+
+
+def test_several_jobs_are_listed_with_the_words_that_pick_one(cli):
+    store("a", 1, 10)
+    store("b", 2, 20)
+    store("c", 3, 30, **{"workload.samples": 5})
+    assert "add keys: workload.samples=null\n" in cli("history").out
+    rows = list(csv.DictReader(cli("history", "--format", "csv").out.splitlines()))
+    assert [(row["created"][:10], row["throughput"]) for row in rows[1:]] == [
+        ("2026-01-02", "20.0"),
+        ("2026-01-03", "30.0"),
+    ]
+
+
+def test_a_damaged_or_newer_result_is_named_and_skipped(cli):
+    store("good", 1, 10)
+    store("cut", 2, 20).write_text('{"format": 1, "jobs": [')
+    store("newer", 3, 30).write_text('{"format": 2}')
+    store("undated", 99, 40)
+    done = cli("history", "--json")
+    assert (done.status, rates(done)) == (0, [10])
+    assert "cut/results.json is damaged" in done.err
+    assert "newer/results.json has format 2" in done.err
+    assert "skipped outputs/undated" in done.err
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["batchsize=1"], "Did you mean batch_size?"),
+        (["--metric", "latency_p55"], "Did you mean latency_p"),
+        (["nowhere"], "nowhere is not a folder"),
+    ],
+)
+def test_a_mistake_is_refused(cli, words, message):
+    store("a", 1, 10)
+    done = cli("history", *words)
+    assert (done.status, message in done.err) == (2, True)

@@ -1,0 +1,48 @@
+import numpy as np
+import pytest
+
+from runner.judge.levels import changes
+
+NOISES = {
+    "normal": lambda rng, n: rng.normal(size=n),
+    "heavy-tailed": lambda rng, n: rng.standard_t(3, n) / 1.7,
+    "bad nights": lambda rng, n: rng.normal(size=n) - 8 * (rng.random(n) < 0.07),
+}
+
+
+def cuts(values):
+    return [change.position for change in changes(list(values))]
+
+
+@pytest.mark.parametrize("noise", NOISES)
+@pytest.mark.parametrize("runs", [6, 20, 60])
+def test_noise_alone_is_seldom_a_change(noise, runs):
+    rng = np.random.default_rng(0)
+    assert sum(bool(cuts(100 + 4 * NOISES[noise](rng, runs))) for _ in range(300)) <= 9
+
+
+@pytest.mark.parametrize(
+    ("levels", "expected"),
+    [
+        ([100] * 5 + [90] * 5, [5]),
+        ([100] * 10 + [110] * 3, [10]),
+        ([100] * 15 + [90] * 8 + [100] * 15, [15, 23]),
+    ],
+)
+def test_a_step_of_five_deviations_is_found_at_its_run(levels, expected):
+    rng = np.random.default_rng(0)
+    assert sum(cuts(rng.normal(levels, 2)) == expected for _ in range(200)) >= 180
+
+
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [
+        ([], []),
+        ([5] * 9, []),
+        ([0, 0, 0, 7, 7, 7], [3]),
+        ([100] * 9 + [99] * 9, []),
+        ([9] * 9 + [1] * 2, []),
+    ],
+)
+def test_exact_series(values, expected):
+    assert cuts(values) == expected
