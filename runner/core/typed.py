@@ -3,13 +3,15 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import MISSING, dataclass, fields, is_dataclass
-from functools import cache
+from functools import cache, partial
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
 
 from runner.core.errors import SettingError, suggest
 
 T = TypeVar("T")
+Converter = Callable[[object, str], Any]
+"""Takes a value, and its key for a complaint."""
 
 
 @dataclass(frozen=True)
@@ -58,15 +60,15 @@ def parse(kind: type[T], data: object, key: str = "") -> T:
     """
     if not isinstance(data, Mapping):
         raise _mismatch(key, "a mapping of keys to values", data)
-    hints = field_types(kind)  # type: ignore[arg-type]
+    converters, prefix = _field_converters(kind), _join(key, "")  # type: ignore[arg-type]
     for name in data:
-        if name not in hints:
-            cure = suggest(str(name), hints, prefix=_join(key, ""))
-            raise SettingError(_join(key, name), "is not a setting", cure)
+        if name not in converters:
+            cure = suggest(str(name), converters, prefix)
+            raise SettingError(f"{prefix}{name}", "is not a setting", cure)
     for name in _required(kind):  # type: ignore[arg-type]
         if name not in data:
-            raise SettingError(_join(key, name), "is required but not set")
-    values = {name: convert(hints[name], data[name], _join(key, name)) for name in data}
+            raise SettingError(prefix + name, "is required but not set")
+    values = {name: converters[name](value, prefix + name) for name, value in data.items()}
     try:
         return kind(**values)
     except SettingError as error:
@@ -75,25 +77,7 @@ def parse(kind: type[T], data: object, key: str = "") -> T:
 
 def convert(hint: Any, value: object, key: str) -> Any:
     """The value as the type that `hint` asks for, where its meaning is beyond doubt."""
-    if scalar := _SCALARS.get(hint):
-        return scalar(value, key)
-    origin, args = _shape(hint)
-    if origin in (Union, UnionType):
-        return _either(args, value, key)
-    if origin is Annotated:
-        number = convert(args[0], value, key)
-        if not args[1].admits(number):
-            raise _mismatch(key, str(args[1]), value)
-        return number
-    if origin is Literal:
-        return _choice(args, value, key)
-    if origin is tuple:
-        return _sequence(args, value, key)
-    if origin is Mapping:
-        if not isinstance(value, Mapping):
-            raise _mismatch(key, "a mapping of keys to values", value)
-        return {str(name): convert(args[1], item, _join(key, name)) for name, item in value.items()}
-    return parse(hint, value, key) if is_dataclass(hint) else plain(value)  # type: ignore[arg-type]
+    return _converter(hint)(value, key)
 
 
 def plain(value: Any) -> Any:
@@ -122,41 +106,75 @@ def _required(kind: type) -> list[str]:
 
 
 @cache
-def _shape(hint: Any) -> tuple[Any, tuple[Any, ...]]:
-    return get_origin(hint), get_args(hint)
+def _field_converters(kind: type) -> dict[str, Converter]:
+    return {name: _converter(hint) for name, hint in field_types(kind).items()}
 
 
-def _either(hints: tuple[Any, ...], value: object, key: str) -> Any:
-    if value is None and NoneType in hints:
+def _converter(hint: Any) -> Converter:
+    """Reads a hint once, since history converts millions of values."""
+    origin, args = get_origin(hint), get_args(hint)
+    if origin in (Union, UnionType):
+        options = [_converter(arg) for arg in args if arg is not NoneType]
+        return partial(_either, options, NoneType in args)
+    if origin is Annotated:
+        return partial(_bounded, _converter(args[0]), args[1])
+    if origin is Literal:
+        return partial(_choice, args)
+    if origin is tuple:
+        return partial(_sequence, [_converter(arg) for arg in args if arg is not ...], ... in args)
+    if origin is Mapping:
+        return partial(_mapping, _converter(args[1]))
+    if isinstance(hint, type) and is_dataclass(hint):
+        return partial(parse, hint)
+    return _SCALARS.get(hint, lambda value, _: plain(value))
+
+
+def _either(options: list[Converter], is_optional: bool, value: object, key: str) -> Any:
+    if value is None and is_optional:
         return None
     errors = []
-    for hint in hints:
+    for option in options:
         try:
-            if hint is not NoneType:
-                return convert(hint, value, key)
+            return option(value, key)
         except SettingError as error:
             errors.append(error)
     raise errors[0]
 
 
+def _bounded(to_number: Converter, bounds: Bounds, value: object, key: str) -> Any:
+    if not bounds.admits(number := to_number(value, key)):
+        raise _mismatch(key, str(bounds), value)
+    return number
+
+
+def _mapping(each: Converter, value: object, key: str) -> dict[str, Any]:
+    if not isinstance(value, Mapping):
+        raise _mismatch(key, "a mapping of keys to values", value)
+    return {str(name): each(item, _join(key, name)) for name, item in value.items()}
+
+
 def _choice(choices: tuple[Any, ...], value: object, key: str) -> Any:
+    if type(value) is str and value in choices:
+        return value
     for choice in choices:
         if str(choice).lower() == str(value).lower():
             return choice
     raise _mismatch(key, f"one of {', '.join(map(str, choices))}", value)
 
 
-def _sequence(hints: tuple[Any, ...], value: object, key: str) -> tuple[Any, ...]:
+def _sequence(items: list[Converter], repeats: bool, value: object, key: str) -> tuple[Any, ...]:
     if not isinstance(value, list | tuple):
         raise _mismatch(key, "a list, as in [a, b]", value)
-    if hints[-1] is ...:
-        hints = hints[:1] * len(value)
-    if len(hints) != len(value):
-        raise _mismatch(key, f"a list of {len(hints)} values", value)
-    return tuple(convert(hints[i], item, f"{key}[{i}]") for i, item in enumerate(value))
+    if repeats:
+        items = items * len(value)
+    if len(items) != len(value):
+        raise _mismatch(key, f"a list of {len(items)} values", value)
+    return tuple(items[i](item, f"{key}[{i}]") for i, item in enumerate(value))
 
 
 def _number(value: object, key: str, wanted: str = "a number") -> float:
+    if type(value) is float and math.isfinite(value):
+        return value
     if isinstance(value, int | float | str) and not isinstance(value, bool):
         try:
             if math.isfinite(number := float(value)):
@@ -181,12 +199,14 @@ def _boolean(value: object, key: str) -> bool:
 
 
 def _text(value: object, key: str) -> str:
+    if type(value) is str:
+        return value
     if not isinstance(value, str | int | float):
         raise _mismatch(key, "text", value)
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
-_SCALARS: dict[type, Callable[[object, str], Any]] = {
+_SCALARS: dict[type, Converter] = {
     int: _integer,
     float: _number,
     bool: _boolean,
