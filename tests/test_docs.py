@@ -17,7 +17,10 @@ from typing import get_args
 import pytest
 
 from runner.core.job import Settings
+from runner.core.settings import PATHS
 from runner.core.typed import field_types
+from runner.plan.library import Library
+from runner.plan.vocabulary import vocabulary
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -26,7 +29,7 @@ BLOCK = re.compile(r"(?:<!-- ([\w ]+) -->\n)?```(\w*)\n(.*?)^```", re.DOTALL | r
 
 @pytest.mark.network
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_a_pages_examples_work_and_its_links_lead_somewhere(page, cli, write):
+def test_a_pages_examples_work(page, cli, write):
     for marker, language, code in BLOCK.findall(page.read_text()):
         if marker == "not run":
             continue
@@ -40,8 +43,16 @@ def test_a_pages_examples_work_and_its_links_lead_somewhere(page, cli, write):
                 done = cli(*words, *["--dry-run"] * (marker == "plan only"))
                 exits = re.search(r"# exits (\d)", line) if not marker else None
                 assert done.status == (int(exits[1]) if exits else 0), line + done.err + done.out
-    links = re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
-    assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_pages_links_lead_somewhere(page):
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
 
 
 def keys_of(kind, prefix=""):
@@ -60,3 +71,30 @@ def keys_of(kind, prefix=""):
 def test_every_key_is_in_the_manual():
     manual = "".join(page.read_text() for page in PAGES)
     assert [key for key in keys_of(Settings) if f"`{key}" not in manual] == []
+
+
+def test_the_reference_has_every_root_key_and_no_other():
+    table = (ROOT / "docs/configuration.md").read_text().split("## Keys")[1].split("\n\n")[1]
+    cells = re.findall(r"^\| (`.*?) \|", table, re.MULTILINE)
+    listed = {key for cell in cells for key in re.findall(r"`(.*?)`", cell)}
+    keys = {*keys_of(Settings), *(f"paths.{name}" for name in PATHS), "expect.<metric>"}
+    assert listed <= keys
+    assert {key.partition(".")[0] for key in listed} == set(field_types(Settings))
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "workload=bert_infer",
+        "workload=bert_train",
+        "workload=dataloader",
+        "workload=bert_train hardware=mi100",
+        "workload=bert_train hardware=ipu_pod16",
+        "workload=dataloader hardware=ipu_pod16",
+    ],
+)
+def test_every_key_of_a_bundled_launcher_is_in_the_manual(words):
+    manual = "".join(page.read_text() for page in PAGES)
+    keys = [key for key in vocabulary(words.split(), Library.open()) if "expect." not in key]
+    names = {key.rpartition(".")[2] for key in keys}
+    assert [name for name in names if not re.search(rf"[`.]{name}\b", manual)] == []

@@ -44,3 +44,5 @@ def test_an_installed_runner_measures_and_prefers_the_users_files(source, tmp_pa
         (job,) = json.loads(call(*start, "measure.iterations=5", "--json"))["jobs"]
         assert (job["status"], job["params"]["hardware"]) == ("ok", "mine")
         assert job["command"][1].startswith(str(environment))
+    page = Path(call(environment / "bin/runner", "report").strip())
+    assert "latency distribution" in page.read_text()
