@@ -12,6 +12,7 @@ from runner.core.measurement import Measurement
 from runner.core.settings import Runtime
 from runner.core.typed import parse
 
+from .paths import absolute
 from .patterns import Source, read_metrics
 
 
@@ -55,13 +56,12 @@ class AnyCommand:
         first, *rest = (_within(folder, word) for word in program.command)
         if first in ("python", "python3") and job.runtime != Runtime():
             first = job.python
-        cwd = Path(_within(folder, program.cwd)).expanduser()
         # Python would hold its stdout back, and the two streams would lose their order.
         env = {"PYTHONUNBUFFERED": "1", **program.env}
         return Command(
             argv=(first, *rest),
             env={name: _within(folder, value) for name, value in env.items()},
-            cwd=str(cwd if program.cwd.startswith(FOLDER) else job.workdir / cwd),
+            cwd=_within(folder, absolute(job, program.cwd or ".")),
         )
 
     def read(self, job: Job, folder: Path) -> Measurement:

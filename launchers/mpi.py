@@ -3,11 +3,12 @@
 import os
 import re
 from dataclasses import dataclass, fields, replace
-from pathlib import Path
 
 from runner.core.errors import SettingError
 from runner.core.job import Job
 from runner.core.launcher import Command, Need
+
+from .paths import program
 
 # In `mpi_args`, these would start other ranks than the job says, or clash with our own flags.
 _OWN_FLAGS = {
@@ -51,13 +52,15 @@ class Mpi:
 
     def mpi_needs(self, job: Job, ranks: int) -> list[Need]:
         purpose = "Open MPI's launcher, which Debian has in openmpi-bin"
-        return [Need("program", self._program(job), purpose)] if self.uses_mpirun(ranks) else []
+        return (
+            [Need("program", program(job, self.mpirun), purpose)] if self.uses_mpirun(ranks) else []
+        )
 
     def under_mpirun(self, command: Command, job: Job, ranks: int) -> Command:
         """The command as `ranks` processes."""
         if not self.uses_mpirun(ranks):
             return command
-        words = [self._program(job), "-n", str(ranks), "--tag-output"]
+        words = [program(job, self.mpirun), "-n", str(ranks), "--tag-output"]
         forwarded = list(self.forward_env)
         if self.hosts:
             slots = self.ranks_per_host(ranks)
@@ -83,7 +86,3 @@ class Mpi:
         # Where ranks outnumber cores, one that waits for the others must leave them its core.
         env = {"OMPI_MCA_mpi_yield_when_idle": "1"} if ranks > 1 else {}
         return self.under_mpirun(replace(worker, env=env), job, ranks)
-
-    def _program(self, job: Job) -> str:
-        is_path = "/" in self.mpirun
-        return str(job.workdir / Path(self.mpirun).expanduser()) if is_path else self.mpirun

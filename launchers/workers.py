@@ -44,8 +44,8 @@ def model_of(job: Job) -> Model:
     return job.model
 
 
-def resolve(path: str | None, job: Job) -> str | None:
-    return str(Path(job.workdir) / Path(path).expanduser()) if path else None
+def seed_of(job: Job) -> int:
+    return DEFAULT_SEED if job.seed is None else job.seed
 
 
 def read_report(kind: type[T], folder: Path) -> T:

@@ -9,7 +9,7 @@ from runner.core.images import Listing, Load, Transform
 from runner.core.job import Job
 from runner.core.typed import Bounds, Count, Index, parse
 
-from ..workers import DEFAULT_SEED
+from ..workers import seed_of
 from .consumer import stored_throughput
 
 _BATCH_SIZE = 32
@@ -92,7 +92,7 @@ class LoaderOptions:
                 normalise=self.normalization == "host",
                 dtype="float16" if self.transfer == "fp16" else "uint8",
                 reduced_decode=self.reduced_decode,
-                seed=DEFAULT_SEED if job.seed is None else job.seed,
+                seed=seed_of(job),
             ),
             loader=self.loader,
             batch_size=batch_size,

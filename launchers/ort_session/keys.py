@@ -10,7 +10,7 @@ from runner.core.launcher import Need
 from runner.core.typed import Bounds
 
 from ..mpi import Mpi
-from ..workers import resolve
+from ..paths import absolute
 
 MPI_KEYS = tuple(key.name for key in fields(Mpi))
 
@@ -33,7 +33,7 @@ class Keys(Mpi):
                 raise SettingError(f"launcher.{name}", problem, "Leave it out.")
 
     def session_needs(self, job: Job, devices: int = 1) -> list[Need]:
-        tuning = resolve(self.input_tuning_results, job)
+        tuning = absolute(job, self.input_tuning_results)
         files = [Need("file", tuning, "launcher.input_tuning_results")] if tuning else []
         provider = self.session(job).provider
         return [
@@ -59,5 +59,5 @@ class Keys(Mpi):
             threads=job.threads or 0,
             opt_level=self.opt_level,
             log_severity=self.log_severity,
-            input_tuning_results=resolve(self.input_tuning_results, job),
+            input_tuning_results=absolute(job, self.input_tuning_results),
         )

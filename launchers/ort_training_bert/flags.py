@@ -5,6 +5,7 @@ from pathlib import Path
 from runner.core.job import Job
 from runner.core.launcher import FOLDER
 
+from ..paths import absolute
 from .options import TrainOptions
 
 PERF_DIR = "perf"
@@ -62,7 +63,4 @@ def _words(name: str, value: object) -> list[str]:
 
 
 def _place(path: str, job: Job, folder: Path) -> str:
-    """A user's path as the binary must be given it, since it runs in the attempt's folder."""
-    if path.startswith("<"):  # ${folder}, or a site path that is not set.
-        return path.replace(FOLDER, str(folder))
-    return str(job.workdir / Path(path).expanduser())
+    return absolute(job, path).replace(FOLDER, str(folder))

@@ -14,8 +14,9 @@ from runner.core.launcher import FACTS_FILE, Command, Need
 from runner.core.measurement import Measurement
 from runner.core.typed import Count
 
+from ..paths import absolute, program
 from ..patterns import read_metrics
-from .application import Application, absolute, application_of, options_type, refuse_repeats
+from .application import Application, application_of, options_type, refuse_repeats
 from .rules import Values
 
 # The SDK's interpreter may be Python 3.8, which can't import our package.
@@ -77,7 +78,9 @@ class Poprun:
     def needs(self, job: Job) -> list[Need]:
         needs = [*self._ipus(job), *application_of(job.options).needs(job, self._values(job))]
         if job.instances > 1:
-            needs.append(Need("program", self._program(job), "source the Poplar SDK's enable.sh"))
+            needs.append(
+                Need("program", program(job, self.program), "source the Poplar SDK's enable.sh")
+            )
         return needs
 
     def prepare(self, job: Job, cache: Path) -> list[Command]:
@@ -117,13 +120,12 @@ class Poprun:
         )
 
     def _values(self, job: Job) -> Values:
-        return Values({**Values.of(job).known, "launcher.executable_cache": self._cache(job)})
-
-    def _cache(self, job: Job) -> str | None:
-        return absolute(job, self.executable_cache) if self.executable_cache else None
-
-    def _program(self, job: Job) -> str:
-        return absolute(job, self.program) if "/" in self.program else self.program
+        return Values(
+            {
+                **Values.of(job).known,
+                "launcher.executable_cache": absolute(job, self.executable_cache),
+            }
+        )
 
     def _ipus(self, job: Job) -> list[Need]:
         count, sku = 0 if self.offline else job.replicas * self.ipus_per_replica, job.hardware
@@ -170,7 +172,7 @@ class Poprun:
             "--host": ",".join(self.hosts),
             "--vipu-server-host": self.vipu_host,
             "--vipu-partition": self.partition,
-            "--executable-cache-path": self._cache(job),
+            "--executable-cache-path": absolute(job, self.executable_cache),
             "--offline-mode": self.offline and "yes",
             "--allow-run-as-root": os.geteuid() == 0 and "yes",
             "--mpi-global-args": " ".join(_words(self.mpi_global_args)),
@@ -178,7 +180,7 @@ class Poprun:
         }
         # Joined with `=`, because the values for MPI start with a dash themselves.
         given = (f"{flag}={value}" for flag, value in options.items() if value)
-        return [self._program(job), *given, *self.args]
+        return [program(job, self.program), *given, *self.args]
 
 
 def _words(args: tuple[str, ...] | str) -> tuple[str, ...]:

@@ -11,6 +11,7 @@ from runner.core.job import PASSED_ON, Job
 from runner.core.launcher import Need
 from runner.core.typed import Count, Index, NonNegative, Positive, parse
 
+from ..paths import absolute
 from ..patterns import Source
 from .rules import Rule, Values
 
@@ -151,8 +152,3 @@ def refuse_repeats(key: str, words: tuple[str, ...], owners: Mapping[str, str]) 
         for flag, owner in owners.items():
             if name == flag or (len(name) > 2 and flag.startswith(name)):
                 raise SettingError(key, f"can't hold {name}", f"Set {owner} instead.")
-
-
-def absolute(job: Job, path: str) -> str:
-    """A user's path, for a program that runs elsewhere. An unset site path stays as it is."""
-    return path if path.startswith("<") else str(job.workdir / Path(path).expanduser())

@@ -149,7 +149,7 @@ class Graphs:
 
 
 @dataclass(frozen=True)
-class Rehearse:
+class ExamineStep:
     """The order to gather `Evidence` from one step."""
 
     graphs: Graphs

@@ -182,7 +182,7 @@ def _presumed(hardware: Hardware, count: int) -> tuple[Device, ...]:
 def _processor(hardware: Hardware) -> Allocation:
     if not hardware.verify:
         return Allocation(notes=(_UNVERIFIED,) if hardware.match else ())
-    if hardware.match and not _is_named(name := host.describe()["cpu"], hardware.match):
+    if hardware.match and not _is_named(name := host.processor(), hardware.match):
         return Allocation(lacks=(f"no {hardware.match} processor found (this machine has {name})",))
     return Allocation()
 

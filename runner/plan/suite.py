@@ -17,6 +17,7 @@ _TAKE_LISTS = frozenset(
         "checks",
         "command",
         "device_ids",
+        "forward_env",
         "hosts",
         "oom_patterns",
         "packages",

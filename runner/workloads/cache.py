@@ -4,7 +4,7 @@ import fcntl
 import hashlib
 import json
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -49,6 +49,11 @@ class Cache:
                     digest.update(chunk)
             write_text(memo, digest.hexdigest())
         return memo.read_text()
+
+    def joint_sha256(self, paths: Sequence[Path]) -> str:
+        """One file's hash, or the hash of several files' hashes."""
+        hashes = [self.sha256(path) for path in paths]
+        return hashlib.sha256("".join(hashes).encode()).hexdigest() if hashes[1:] else hashes[0]
 
     def _entry(self, kind: str, key: object) -> Path:
         shelf = self.root / kind

@@ -233,7 +233,7 @@ def test_a_survey_asks_once_and_only_when_it_must(has):
 
 
 def test_a_processor_can_be_matched_by_name(monkeypatch):
-    monkeypatch.setattr(devices.host, "describe", lambda: {"cpu": "AMD EPYC 7B13 64-Core"})
+    monkeypatch.setattr(devices.host, "processor", lambda: "AMD EPYC 7B13 64-Core")
     assert allocate(Hardware("box", "cpu", match="epyc 7b13")) == devices.Allocation()
     (lack,) = allocate(Hardware("box", "cpu", match="Xeon")).lacks
     assert lack == "no Xeon processor found (this machine has AMD EPYC 7B13 64-Core)"

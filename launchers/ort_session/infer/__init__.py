@@ -12,7 +12,8 @@ from runner.core.launcher import Command, Need
 from runner.core.measurement import Measurement
 from runner.core.typed import parse
 
-from ...workers import EXAMINING_THREADS, budget_of, model_of, resolve, worker
+from ...paths import absolute
+from ...workers import EXAMINING_THREADS, budget_of, model_of, worker
 from ..figures import TIMINGS
 from ..keys import MPI_KEYS, Keys
 from .measurement import read_measurement
@@ -73,7 +74,7 @@ def command(keys: Keys, job: Job, folder: Path) -> Command:
         batches=options.batches(job),
         max_warmup_s=options.max_warmup_seconds,
         io_binding=keys.io_binding,
-        output_tuning_results=resolve(keys.output_tuning_results, job),
+        output_tuning_results=absolute(job, keys.output_tuning_results),
         verbose=keys.verbose,
         profile=keys.profile,
     )

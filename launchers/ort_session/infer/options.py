@@ -8,7 +8,7 @@ from runner.core.inference import Batches, InputHints, MaskType
 from runner.core.job import Job
 from runner.core.typed import Count, NonNegative, Positive
 
-from ...workers import DEFAULT_SEED
+from ...workers import seed_of
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class InferOptions:
             job.batch_size,
             job.seq_len,
             self.samples,
-            DEFAULT_SEED if job.seed is None else job.seed,
+            seed_of(job),
             self.average_seq_len,
             self.random_seq_len,
         )

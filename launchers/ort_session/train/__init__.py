@@ -9,10 +9,11 @@ from runner.core.errors import SettingError
 from runner.core.job import Job
 from runner.core.launcher import Command, Need
 from runner.core.measurement import Measurement
-from runner.core.training import UNREAD, Build, Dimensions, Gather, Recipe, Rehearse, Train
+from runner.core.training import UNREAD, Build, Dimensions, ExamineStep, Gather, Recipe, Train
 from runner.core.typed import parse
 
-from ...workers import DEFAULT_SEED, EXAMINING_THREADS, model_of, resolve, worker
+from ...paths import absolute
+from ...workers import DEFAULT_SEED, EXAMINING_THREADS, model_of, seed_of, worker
 from ..keys import Keys
 from .measurement import metric_names, read_measurement
 from .options import TrainOptions
@@ -29,15 +30,15 @@ def needs(keys: Keys, job: Job) -> list[Need]:
     options = _options(job)
     found = keys.session_needs(job, devices=keys.ranks_per_host(job.replicas))
     found += keys.worker_needs(job, job.replicas)
-    if corpus := resolve(options.corpus, job):
+    if corpus := absolute(job, options.corpus):
         found.append(Need("file", corpus, "workload.corpus"))
     return found
 
 
 def prepare(keys: Keys, job: Job, cache: Path) -> list[Command]:
-    """Gather the model and text, build the graphs, and rehearse a step where there is doubt."""
+    """Gather the model and text, build the graphs, and examine a step where there is doubt."""
     options, prepared = _options(job), Prepared.of(job)
-    corpus = resolve(options.corpus, job)
+    corpus = absolute(job, options.corpus)
     gather = Gather(model_of(job), options.weights, corpus, DEFAULT_SEED, str(cache))
     steps = [worker(sys.executable, "training.gather", gather)]
     if prepared.checkpoint is None:
@@ -53,8 +54,8 @@ def prepare(keys: Keys, job: Job, cache: Path) -> list[Command]:
 
     if prepared.graphs and (job.hardware.provider != "cpu" or recipe.precision == "fp16"):
         session = replace(keys.session(job), threads=EXAMINING_THREADS)
-        rehearse = Rehearse(prepared.graphs, recipe, session)
-        steps.append(worker(job.python, "training.rehearse", rehearse))
+        examine = ExamineStep(prepared.graphs, recipe, session)
+        steps.append(worker(job.python, "training.examine", examine))
     return steps
 
 
@@ -70,7 +71,7 @@ def command(keys: Keys, job: Job, folder: Path) -> Command:
         recipe=_recipe(job),
         schedule=options.schedule(job),
         session=keys.session(job),
-        seed=DEFAULT_SEED if job.seed is None else job.seed,
+        seed=seed_of(job),
         samples=options.samples,
         untimed_steps=untimed_steps,
         budget=budget,

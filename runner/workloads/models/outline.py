@@ -1,6 +1,5 @@
 """What we need to know about a model's file, remembered so that it is parsed only once."""
 
-import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -41,26 +40,26 @@ def read_outline(path: Path, cache: Cache) -> Outline:
 
         write_json(folder / "outline.json", plain(survey(path)))
 
-    _refuse_lfs_pointer(path)
+    refuse_lfs_pointer(path)
     folder = cache.folder("outlines", cache.sha256(path), fill)
     return parse(Outline, json.loads((folder / "outline.json").read_bytes()))
 
 
 def content_hash(path: Path, outline: Outline, cache: Cache) -> str:
     """The file's SHA-256, or with external data that of all its files' hashes."""
-    hashes = [cache.sha256(path)]
+    files = [path]
     for name, least_bytes in sorted(outline.data_files.items()):
         data = path.parent / name
         if not data.is_file():
             raise RunnerError(f"{path} keeps its weights in {name}, which is not beside it")
-        _refuse_lfs_pointer(data)
+        refuse_lfs_pointer(data)
         if (size := data.stat().st_size) < least_bytes:
             raise RunnerError(f"{data} is truncated: it has {size:,} of {least_bytes:,} bytes")
-        hashes.append(cache.sha256(data))
-    return hashlib.sha256("".join(hashes).encode()).hexdigest() if hashes[1:] else hashes[0]
+        files.append(data)
+    return cache.joint_sha256(files)
 
 
-def _refuse_lfs_pointer(path: Path) -> None:
+def refuse_lfs_pointer(path: Path) -> None:
     with path.open("rb") as file:
         if file.read(64).startswith(b"version https://git-lfs"):
             raise RunnerError(f"{path} is a Git LFS pointer. Fetch the file with `git lfs pull`.")

@@ -1,6 +1,5 @@
 """Reads a BERT as Hugging Face saves one: config.json, and weights in safetensors files."""
 
-import hashlib
 import json
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,6 +13,7 @@ from runner.core.settings import Model
 from runner.core.training import Checkpoint, Dimensions, WeightSource
 from runner.workloads.cache import Cache
 from runner.workloads.models import hub
+from runner.workloads.models.outline import refuse_lfs_pointer
 
 CONFIG = "config.json"
 _WEIGHTS = ("model.safetensors", "model-*-of-*.safetensors")
@@ -48,8 +48,7 @@ def checkpoint(model: Model, cache: Cache, weights: WeightSource | None = None) 
             raise SettingError("workload.weights", problem, "Choose a model that has.")
         note = "no safetensors: a BERT of its config's dimensions, with seeded weights"
         return Checkpoint(size, notes=(note,) if is_saved and not weights else ())
-    hashes = [cache.sha256(file) for file in files]
-    sha256 = hashlib.sha256("".join(hashes).encode()).hexdigest() if hashes[1:] else hashes[0]
+    sha256 = cache.joint_sha256(files)
     folder = cache.folder("weights", sha256, lambda new: _repack(files, new / "weights.npz"))
     found = Checkpoint(size, str(folder / "weights.npz"), sha256)
     if holds(found, f"encoder.layer.{size.layers}."):
@@ -126,11 +125,9 @@ def _repack(files: Sequence[Path], archive: Path) -> None:
 
     tensors: dict[str, Any] = {}
     for file in files:
-        data = file.read_bytes()
-        if data.startswith(b"version https://git-lfs"):
-            raise RunnerError(f"{file} is a Git LFS pointer. Fetch it with `git lfs pull`.")
+        refuse_lfs_pointer(file)
         try:
-            found = deserialize(data)  # type: ignore[no-untyped-call]
+            found = deserialize(file.read_bytes())  # type: ignore[no-untyped-call]
         except SafetensorError as error:
             raise RunnerError(f"{file} is truncated or damaged ({error}). Get it again.") from None
         for name, tensor in found:

@@ -31,7 +31,7 @@ def build(
     folder.mkdir(parents=True, exist_ok=True)
     for name, proto in models.items():
         onnx.save(proto, folder / name)
-    layout.Manifest(model.shapes, model.figures, flops_per_sample).save(folder)
+    layout.Summary(model.shapes, model.figures, flops_per_sample).save(folder)
 
 
 def _own(model: forward.Forward) -> dict[str, str]:

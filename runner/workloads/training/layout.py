@@ -15,7 +15,7 @@ UPDATE = "update.onnx"
 UPDATE_IN_BLOCKS = "update_in_blocks.onnx"
 """The same for a CPU, where a block stays in the cache through all of the optimiser's passes."""
 _BLOCK_ELEMENTS = 2**19
-_MANIFEST = "manifest.json"
+_SUMMARY = "summary.json"
 
 BETA_1, BETA_2, EPSILON = 0.9, 0.999, 1e-6
 
@@ -41,15 +41,15 @@ def blocks(name: str, shape: Sequence[int]) -> dict[str, slice]:
 
 
 @dataclass(frozen=True)
-class Manifest:
+class Summary:
     shapes: dict[str, list[int]]
     """Of every weight."""
     figures: list[str]
     flops_per_sample: float
 
     def save(self, folder: Path) -> None:
-        (folder / _MANIFEST).write_text(json.dumps(asdict(self)), encoding="utf-8")
+        (folder / _SUMMARY).write_text(json.dumps(asdict(self)), encoding="utf-8")
 
     @classmethod
-    def load(cls, folder: Path) -> "Manifest":
-        return cls(**json.loads((folder / _MANIFEST).read_bytes()))
+    def load(cls, folder: Path) -> "Summary":
+        return cls(**json.loads((folder / _SUMMARY).read_bytes()))

@@ -39,7 +39,7 @@ class Trainer:
         profile_prefix: str | None = None,
     ) -> None:
         self._recipe, self._all_reduce = recipe, all_reduce
-        self._manifest = layout.Manifest.load(folder)
+        self._summary = layout.Summary.load(folder)
         self._dropout_seeds = np.random.default_rng([seed, rank])
         self._updates = self._updates_at_this_scale = 0
         usual_scale = _FP16_LOSS_SCALE if recipe.precision == "fp16" else 1.0
@@ -65,7 +65,7 @@ class Trainer:
                 stage.bind(self._state)
         self.fresh = source.fresh
         """The weights of heads that `weights` lacked, which were drawn from the seed."""
-        self.flops_per_sample = self._manifest.flops_per_sample
+        self.flops_per_sample = self._summary.flops_per_sample
         self.session = self._stages[layout.BACKWARD].session
 
     def step(self, batches: Sequence[Arrays], learning_rate: float) -> Step:
@@ -85,11 +85,11 @@ class Trainer:
 
     def weights(self) -> dict[str, NDArray[np.float32]]:
         """A copy, under Hugging Face's names less the `bert.` prefix."""
-        return {name: np.array(self._state[name].numpy()) for name in self._manifest.shapes}
+        return {name: np.array(self._state[name].numpy()) for name in self._summary.shapes}
 
     def gradients(self) -> dict[str, NDArray[np.float32]]:
         """A copy of the last step's, times its loss scale, and before clipping."""
-        names = self._manifest.shapes
+        names = self._summary.shapes
         return {name: np.array(self._state[layout.gradient(name)].numpy()) for name in names}
 
     def end_profiling(self) -> list[Path]:
@@ -98,7 +98,7 @@ class Trainer:
         return [Path(path) for path in paths if path]
 
     def _allocate(self, source: Weights) -> dict[str, ort.OrtValue]:
-        shapes = self._manifest.shapes
+        shapes = self._summary.shapes
         sizes = [math.prod(shape) for shape in shapes.values()]
         # One array, for one all-reduce. On the CPU it is the very memory that the graphs write.
         self._flat_gradients = np.zeros(sum(sizes), np.float32)
@@ -125,7 +125,7 @@ class Trainer:
         samples, predictions = self._summed(counts)
         if layout.CLEAR in self._stages:
             self._stages[layout.CLEAR].run(_scalars(zero=0))
-        totals = np.zeros(len(self._manifest.figures))
+        totals = np.zeros(len(self._summary.figures))
         for batch in batches:
             feed = {**batch, **_scalars(sample_share=1 / samples, loss_scale=self._loss_scale)}
             if recipe.head == "pretrain":
@@ -136,7 +136,7 @@ class Trainer:
             totals += self._stages[layout.BACKWARD].run(feed)
         if self._all_reduce:
             self._sum_gradients()
-        figures = zip(self._manifest.figures, self._summed(totals).tolist(), strict=True)
+        figures = zip(self._summary.figures, self._summed(totals).tolist(), strict=True)
         # Shares that are rounded to fp32 can add up to a little over 1.
         return {name: min(x, 1.0) if name.endswith("accuracy") else x for name, x in figures}
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from runner.core.training import Rehearse
+from runner.core.training import ExamineStep
 from runner.workloads.examine import evidence_of
 from runner.workloads.profiles import take_nodes
 from runner.workloads.program import carry_out, leave_facts
@@ -11,10 +11,10 @@ from runner.workloads.training.trainer import Trainer
 
 
 def main(args: list[str]) -> int:
-    return carry_out(Rehearse, rehearse, args)
+    return carry_out(ExamineStep, examine, args)
 
 
-def rehearse(order: Rehearse) -> None:
+def examine(order: ExamineStep) -> None:
     folder = Path(order.graphs.folder)
     trainer = Trainer(folder, order.recipe, order.session, seed=0, profile_prefix="profile")
     trainer.step(Samples(order.recipe, seed=0).batches(step=0), learning_rate=0.0)
