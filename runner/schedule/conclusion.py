@@ -120,4 +120,4 @@ def _counterparts(old: list[Side], new: list[Side]) -> list[tuple[int, int]]:
 def _circumstances(store: Store, side: Side) -> dict[str, Any]:
     settings = {key: value for key, value in side.job.work.items() if key not in side.job.params}
     result = judge(side.job, side.attempts)
-    return settings | circumstances.of_result(result, store.manifest.provenance)
+    return circumstances.of_result(result, store.manifest.provenance) | settings
