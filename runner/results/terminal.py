@@ -57,31 +57,39 @@ def show(run: Run, console: Console) -> None:
 def _fitted_table(
     results: Sequence[Result], varied: list[str], marks: dict[str, str], console: Console
 ) -> Table:
-    """Leaves out metrics, the least wanted first, until the table fits."""
+    """Leaves out metrics, the least wanted first. If that is not enough, keys share a column."""
     metrics = words.ranked_metrics(results)[:_MOST_METRICS]
+    labels = [("case", [r.label or "" for r in results])] * any(r.label for r in results)
+    keys = [(_heading(key), [r.params.get(key, "") for r in results]) for key in varied]
     unlimited = console.options.update(width=10_000)
-    while True:
-        table = _table(results, varied, metrics, marks)
-        if len(metrics) <= 1 or console.measure(table, options=unlimited).maximum <= console.width:
+    for count in range(len(metrics), 0, -1) or [0]:
+        table = _table(results, labels + keys, metrics[:count], marks)
+        if console.measure(table, options=unlimited).maximum <= console.width:
             return table
-        metrics.pop()
+    jobs = [" ".join(filter(None, [r.label, words.pairs(r.params, varied)])) for r in results]
+    return _table(results, [("job", jobs)], metrics[:1], marks, widest=None)
 
 
 def _table(
-    results: Sequence[Result], varied: list[str], metrics: list[str], marks: dict[str, str]
+    results: Sequence[Result],
+    columns: Sequence[tuple[str, Sequence[object]]],
+    metrics: list[str],
+    marks: dict[str, str],
+    widest: int | None = 28,
 ) -> Table:
+    """`columns` are those that tell the jobs apart, each a heading and its cells."""
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     table.add_column("#", justify="right", style="dim", no_wrap=True)
-    labelled = any(result.label for result in results)
-    for key in ["case"] * labelled + varied:
-        table.add_column(Text(_heading(key)), overflow="fold", max_width=28)
+    for heading, _ in columns:
+        table.add_column(Text(heading), overflow="fold", max_width=widest)
     for name in metrics:
-        unit = next(result.metrics[name].unit for result in results if name in result.metrics)
+        units = dict.fromkeys(r.metrics[name].unit for r in results if name in r.metrics)
+        unit = ",\n".join(units)
         heading = words.text(f"{_heading(name)}\n{unit}".strip())
         table.add_column(Text(heading), justify="right", no_wrap=True)
     table.add_column("status", no_wrap=True)
     for index, result in enumerate(results):
-        cells = [result.label or ""] * labelled + [result.params.get(key, "") for key in varied]
+        cells = [column[index] for _, column in columns]
         cells += [_cell(result, name, with_margin=name == metrics[0]) for name in metrics]
         status = Text(state := words.state(result), words.STYLES[state])
         if result.notes:

@@ -232,3 +232,13 @@ def test_a_launcher_that_breaks_in_mid_run_fails_that_job_alone(cli):
     first, second = cli("workload=toy", "batch_size=1,2", "--json").jobs
     assert first["reason"] == "toy_launcher.Toy's command() raised AssertionError: oops"
     assert second["status"] == "ok"
+
+
+def test_more_keys_than_the_terminal_has_columns_for_stay_whole_words(cli, write):
+    keys = [f"option_{letter}" for letter in "abcdefghijkl"]
+    command = ["true", *(f"${{{key}}}" for key in keys)]
+    rows = [{"workload": "wide", **dict.fromkeys(keys, word)} for word in ("enabled", "disabled")]
+    write("conf/workload/wide.yaml", json.dumps({"launcher": "command", "command": command}))
+    write("conf/suite/both.yaml", json.dumps(rows))
+    out = cli("suite=both").out
+    assert all(f"workload.{key}=disabled" in out for key in keys)
