@@ -17,6 +17,7 @@ from runner.core.settings import compile_pattern
 from runner.core.typed import Index
 
 _KEPT_VALUES = 50_000
+_NON_FINITE = re.compile(r"[-+]?\b(?:nan|inf|infinity)\b", re.IGNORECASE)
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
 
 
@@ -134,6 +135,9 @@ def _scan(patterns: list[tuple[re.Pattern[str], _Series]], folder: Path) -> None
     shown: list[list[str]] = []
     for line in logs.lines(folder) if patterns else ():
         matches = [pattern.findall(line) for pattern, _ in patterns]
+        if "nan" in (lower := line.lower()) or "inf" in lower:
+            pairs = zip(patterns, matches, strict=True)
+            matches = [found or _non_finite(pattern, line) for (pattern, _), found in pairs]
         # A progress bar draws one step many times. Those figures count once.
         if not (matches == shown and isinstance(line, logs.Redrawn)):
             for (_, series), texts in zip(patterns, matches, strict=True):
@@ -141,6 +145,16 @@ def _scan(patterns: list[tuple[re.Pattern[str], _Series]], folder: Path) -> None
                     series.add(text)
         if any(matches) or not isinstance(line, logs.Redrawn):
             shown = matches
+
+
+def _non_finite(pattern: re.Pattern[str], line: str) -> list[str]:
+    """A NaN or infinity where the pattern wants digits. Missing it would let a divergence pass."""
+    for word in _NON_FINITE.finditer(line):
+        for number in ("1.0", "1", "1.0e+00"):
+            mended = line[: word.start()] + number + line[word.end() :]
+            if any(m.start(1) <= word.start() < m.end(1) for m in pattern.finditer(mended)):
+                return [word[0]]
+    return []
 
 
 def _json_values(series: _Series, file: Path, folder: Path) -> list[Any]:

@@ -1,7 +1,7 @@
 """Joins the rooms: plan, check, execute, judge, store."""
 
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, ExitStack, closing
 from dataclasses import replace
 from datetime import datetime
@@ -9,6 +9,7 @@ from pathlib import Path
 
 import runner
 from runner.core.errors import RunnerError
+from runner.core.files import user_path
 from runner.core.progress import Progress
 from runner.core.result import Candidates, Plan, Provenance
 from runner.core.typed import Tolerance, convert
@@ -101,16 +102,17 @@ class Halted(OSError):
         super().__init__(cause.errno, f"{describe(cause)}. {cure}")
 
 
-def plan(overrides: Words, config_dirs: Iterable[str | Path] = ()) -> Plan:
-    return expand.plan(_words(overrides), Library.open(config_dirs), _thread_counts())
+def plan(overrides: Words, config_dirs: Sequence[str | Path] = ()) -> Plan:
+    planned = expand.plan(_words(overrides), Library.open(config_dirs), _thread_counts())
+    return replace(planned, config_dirs=tuple(map(str, config_dirs)))
 
 
 def plan_comparison(
-    baseline: list[str], candidate: list[str], config_dirs: Iterable[str | Path], metric: str | None
+    baseline: list[str], candidate: list[str], config_dirs: Sequence[str | Path], metric: str | None
 ) -> Plan:
     planned = versus.plan(baseline, candidate, Library.open(config_dirs), _thread_counts(), metric)
     rehearse(planned)  # Refuses sides that don't differ.
-    return planned
+    return replace(planned, config_dirs=tuple(map(str, config_dirs)))
 
 
 def preview(planned: Plan) -> Run:
@@ -205,7 +207,7 @@ def names_runs(*sides: list[str]) -> bool:
 
 def is_folder(word: str) -> bool:
     """Whether a word names a folder, and is no override."""
-    return ("=" not in word and not word.startswith("~")) or Path(word).expanduser().is_dir()
+    return ("=" not in word and not word.startswith("~")) or user_path(word).is_dir()
 
 
 def _compare_stored(

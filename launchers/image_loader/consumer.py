@@ -4,11 +4,12 @@ import json
 from pathlib import Path
 
 from runner.core.errors import SettingError
+from runner.core.files import user_path
 
 
 def stored_throughput(word: str) -> float:
     """Of the job in that folder, or of the fastest job of the run there."""
-    path = Path(word).expanduser().resolve()
+    path = user_path(word).resolve()
     folder = path.parent if path.is_file() else path
     run = next((run for run in (folder, folder.parent) if (run / "results.json").is_file()), None)
     if run is None or not folder.is_dir():

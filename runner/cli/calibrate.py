@@ -16,10 +16,12 @@ from runner.judge.intervals import FEWEST_FOR_INTERVAL
 from runner.plan.plugins import require_metric
 from runner.results.records import to_yaml
 from runner.results.run import Run
+from runner.results.sku_file import sku_file, tolerance
 from runner.results.store import Store
-from runner.schedule.calibration import calibrated, detect
+from runner.schedule.calibration import cases_of, detect
 
 _DEFAULTS = ("batch_size=range(1,1025)", "measure.repeats=5")
+_WEAK_TOLERANCE = 0.1
 
 
 def main(args: Namespace) -> int:
@@ -48,7 +50,12 @@ def main(args: Namespace) -> int:
             raise SettingError("measure.repeats", problem)
     calibration = Calibration(str(file.absolute()), hardware, _command(args))
     goal = replace(planned.search, calibration=calibration)
-    done = search.execute(replace(planned, search=goal), candidates)
+    kind = "the CPU" if hardware["vendor"] == "cpu" else "the accelerator"
+    absent = "no accelerator found; " * (kind == "the CPU" and not chosen)
+    print(f"{absent}calibrating {kind}, {hardware['match']}", file=sys.stderr)
+    done = search.execute(
+        replace(planned, search=goal, config_dirs=tuple(args.config_dir)), candidates
+    )
     status = run.show(done, args.format)
     write_sku(done, args.force)
     return status
@@ -66,9 +73,15 @@ def write_sku(done: Run, force: bool = False) -> None:
         said = f"{taken} exists, and is left as it is. To replace it, remove it and resume again."
     else:
         file.parent.mkdir(parents=True, exist_ok=True)
-        write_text(file, calibrated(store, goal, done))
+        cases = list(cases_of(store, goal, done))
+        write_text(file, sku_file(goal.calibration, cases))
         file.with_suffix(".yml").unlink(missing_ok=True)
         said = f"wrote {file}; try: runner hardware={file.stem} workload={store.jobs[0].workload}"
+        if (share := tolerance(cases)) > _WEAK_TOLERANCE:
+            said += (
+                f"\nThis machine was noisy, so the gate allows a loss of {share:.0%}. Raise "
+                "measure.repeats, or gate with `runner compare`."
+            )
     print(said, file=sys.stderr)
 
 

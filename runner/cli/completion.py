@@ -5,10 +5,14 @@ from argparse import Namespace
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from itertools import pairwise
+from typing import get_args
 
 from runner.cli.arguments import COMMANDS, FLAGS_WITH_VALUE
 from runner.core.errors import RunnerError
+from runner.core.job import is_work
+from runner.core.result import Verdict
 from runner.plan.library import GROUPS, Library
+from runner.results.words import STYLES
 
 # Where we have nothing to offer, both fall back on file names.
 _SCRIPTS = {
@@ -57,13 +61,19 @@ def main(args: Namespace) -> int:
 def complete(line: str) -> list[str]:
     """What the last word of a line may become."""
     head, _, word = line.rpartition(" ")
-    before = shlex.split(head)[1:]
+    before, word = shlex.split(head)[1:], word.lstrip("'\"")
+    if word.startswith("--") and "=" in word:
+        flag, _, value = word.partition("=")
+        return [f"{flag}={each}" for each in complete(f"{head} {flag} {value}")]
     return sorted({each for each in _candidates(before, word) if each.startswith(word)})
 
 
 def _candidates(before: Sequence[str], word: str) -> Iterable[str]:
     command = next((each for each in before if each in COMMANDS), None)
     usage, previous = COMMANDS[command or "run"], before[-1] if before else ""
+    if previous in ("--metric", "--maximize", "--limit"):
+        metrics = [key for key in _vocabulary(before) if key.startswith("expect.")]
+        return [key.removeprefix("expect.") + "=" * (previous == "--limit") for key in metrics]
     if previous in FLAGS_WITH_VALUE:
         return {"--format": usage.formats, "--cfg": ["job"]}.get(previous, [])
     if word.startswith("-"):
@@ -73,14 +83,21 @@ def _candidates(before: Sequence[str], word: str) -> Iterable[str]:
     if "=" not in usage.words:
         return []
     may_name_command = not command and not any("=" in each for each in before)
-    return [*(COMMANDS if may_name_command else ()), *_overrides(before, word)]
+    keys = _vocabulary(before)
+    if command == "history":
+        keys = {k: v for k, v in keys.items() if is_work(k) and not k.startswith("hydra")}
+        keys |= {"status": list(STYLES), "verdict": list(get_args(Verdict)), "id": [], "label": []}
+    return [*(COMMANDS if may_name_command else ()), *_overrides(keys, word)]
 
 
-def _overrides(before: Sequence[str], word: str) -> list[str]:
+def _vocabulary(before: Sequence[str]) -> dict[str, list[str]]:
     from runner.plan.vocabulary import vocabulary
 
     folders = [value for flag, value in pairwise(before) if flag in ("--config-dir", "-cd")]
-    keys = vocabulary(before, Library.open(folders))
+    return vocabulary(before, Library.open(folders))
+
+
+def _overrides(keys: dict[str, list[str]], word: str) -> list[str]:
     key, equals, values = word.partition("=")
     if equals:
         listed = values[: values.rfind(",") + 1]

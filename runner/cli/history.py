@@ -1,26 +1,21 @@
 """`runner history [key=value ...] [FOLDER ...]`."""
 
 import json
-import shlex
 import sys
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
-from datetime import datetime
-from pathlib import Path
 
 from rich.console import Console
-from rich.text import Text
 
 from runner import api
+from runner.cli import history_text
 from runner.core.errors import RunnerError, suggest
-from runner.judge import levels
+from runner.core.files import user_path
 from runner.plan.filters import parse_filters
 from runner.plan.library import Library
-from runner.plan.overrides import spell
-from runner.results import delimited, history, history_text, words
+from runner.results import delimited, history, words
 from runner.results.folders import find_runs
 from runner.results.history import Record
-from runner.results.history_text import Shift
 from runner.results.run import Run
 
 
@@ -39,13 +34,13 @@ def main(args: Namespace) -> int:
     elif args.format == "csv":
         print(delimited.table(history.to_rows(found), ","), end="")
     elif found:
-        _show(found, _metric(found, args.metric), Console(highlight=False))
+        history_text.show(found, _metric(found, args.metric), Console(highlight=False))
     return 0
 
 
 def _runs(tops: Sequence[str]) -> Iterator[Run]:
     seen = set()
-    for top in (Path(word).expanduser() for word in tops):
+    for top in (user_path(word) for word in tops):
         if not top.is_dir():
             cure = "Name a folder that holds runs, or filter with key=value."
             raise RunnerError(f"{top} is not a folder. {cure}")
@@ -53,11 +48,9 @@ def _runs(tops: Sequence[str]) -> Iterator[Run]:
             if (real := folder.resolve()) not in seen:
                 seen.add(real)
                 try:
-                    run = api.load(folder)
-                    datetime.fromisoformat(run.provenance.created)
-                    yield run
-                except (RunnerError, OSError, ValueError) as error:
-                    print(words.text(f"skipped {folder}: {error}"), file=sys.stderr)
+                    yield api.load(folder)
+                except (RunnerError, OSError) as error:
+                    print(words.text(f"skipped: {error}"), file=sys.stderr)
 
 
 def _metric(found: Sequence[Record], chosen: str | None) -> str:
@@ -67,30 +60,3 @@ def _metric(found: Sequence[Record], chosen: str | None) -> str:
             f"--metric {chosen} was measured by none of these. {suggest(chosen, names)}"
         )
     return chosen or next(iter(names), "throughput")
-
-
-def _show(found: Sequence[Record], name: str, console: Console) -> None:
-    lines = history.series(found)
-    if len(lines) == 1 and lines[0][1:]:
-        shifts = _shifts(lines[0], name)
-        history_text.show_trend(lines[0], name, shifts, console)
-        history_text.show_shifts(shifts, name, console)
-        if sum(name in record.result.metrics for record in lines[0]) < 2 * levels.SHORTEST:
-            console.print(f"\nFinding a change of level takes {2 * levels.SHORTEST} runs or more.")
-        elif not shifts:
-            console.print("\nNo change of level stands out from the noise.")
-        return
-    history_text.show_list(found, name, console)
-    if lines[1:]:
-        longest = max(reversed(lines), key=len)
-        narrowing = [spell((key,), v) for key, v in history.narrowing(longest, lines).items()]
-        hint = f"\n{len(lines):,} different jobs. For a trend, add keys: {shlex.join(narrowing)}"
-        console.print(Text(words.text(hint)), soft_wrap=True)
-
-
-def _shifts(line: Sequence[Record], name: str) -> list[Shift]:
-    measured = [r for r in line if r.result.status == "ok" and name in r.result.metrics]
-    return [
-        Shift(measured[change.position - 1], measured[change.position], change.before, change.after)
-        for change in levels.changes([record.result.metrics[name].value for record in measured])
-    ]

@@ -1,12 +1,13 @@
 """`runner report [RUN ...]`."""
 
+import sys
 from argparse import Namespace
 from pathlib import Path
 
 from runner import api
 from runner.core.errors import RunnerError
-from runner.core.files import write_text
-from runner.results.folders import PLAN, find_run
+from runner.core.files import user_path, write_text
+from runner.results.folders import find_run
 from runner.results.report.contents import Contents
 from runner.results.report.markdown import to_markdown
 from runner.results.store import REPORT, Store
@@ -15,10 +16,8 @@ from runner.results.store import REPORT, Store
 def main(args: Namespace) -> int:
     """Exits with 0 whatever the verdict, which the run's own status has already given."""
     folders = list(dict.fromkeys(map(find_run, args.words or ["outputs"])))
-    contents = Contents.of(
-        [(api.load(each), Store.open(each) if (each / PLAN).exists() else None) for each in folders]
-    )
-    if args.format == "markdown":
+    contents = Contents.of([(api.load(each), _store(each)) for each in folders])
+    if args.format == "markdown" or Path(args.output or "").suffix == ".md":
         text = to_markdown(contents)
         if not args.output:
             print(text, end="")
@@ -27,7 +26,7 @@ def main(args: Namespace) -> int:
         from runner.results.report.page import to_html
 
         text = to_html(contents)
-    file = Path(args.output).expanduser() if args.output else folders[-1] / REPORT
+    file = user_path(args.output) if args.output else folders[-1] / REPORT
     try:
         file.parent.mkdir(parents=True, exist_ok=True)
         write_text(file, text)
@@ -36,3 +35,11 @@ def main(args: Namespace) -> int:
         raise RunnerError(f"{file} can't be written: {error.strerror}. {cure}") from None
     print(file)
     return 0
+
+
+def _store(folder: Path) -> Store | None:
+    try:
+        return Store.open(folder)
+    except RunnerError as error:
+        print(f"using results.json alone, since {error}", file=sys.stderr)
+        return None

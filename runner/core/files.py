@@ -5,10 +5,15 @@ import os
 from pathlib import Path
 
 
+def user_path(path: str | Path) -> Path:
+    """With `~` expanded. `Path.expanduser` would raise for a word like Hydra's `~key`."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
 def cache_dir() -> Path:
     """The folder for built and converted models, and for runtimes."""
     if chosen := os.environ.get("RUNNER_CACHE_DIR"):
-        return Path(chosen).expanduser().absolute()
+        return user_path(chosen).absolute()
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "runner"
 
 

@@ -2,8 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any, Literal
 
+from runner.core.errors import SettingError
 from runner.core.job import Job
 from runner.core.measurement import Metric, Status
 from runner.core.settings import Device
@@ -60,6 +62,7 @@ class Plan:
     search: Search | None = None
     """If set, `jobs` grows as the search goes on."""
     on_slurm: bool = False
+    config_dirs: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -135,3 +138,9 @@ class Provenance:
     runner_version: str
     git_commit: str | None = None
     machine: Mapping[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        try:
+            datetime.fromisoformat(self.created)
+        except ValueError:
+            raise SettingError("created", f"is not a time: {self.created!r}") from None

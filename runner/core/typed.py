@@ -82,15 +82,17 @@ def convert(hint: Any, value: object, key: str) -> Any:
 
 def plain(value: Any) -> Any:
     """The value as dicts, lists and scalars, ready for JSON."""
-    if value is None or type(value) in (str, int, float, bool):
+    if value is None or type(value) in (str, int, bool):
         return value
+    if isinstance(value, float):  # JSON has no NaN, and `mode=nan` most likely means the word.
+        return float(value) if math.isfinite(value) else str(value)
     if is_dataclass(value):
         return {name: plain(getattr(value, name)) for name in field_types(type(value))}  # type: ignore[arg-type]
     if isinstance(value, Mapping):
         return {str(name): plain(item) for name, item in value.items()}
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]
-    return float(value) if isinstance(value, float) else value
+    return value
 
 
 @cache

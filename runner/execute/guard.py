@@ -34,7 +34,8 @@ _REST = 50
 def main(args: list[str]) -> int:
     """Serves the runner, then removes the folder of its workers' sockets, which `args` names."""
     processes.adopt_orphans()
-    Guard(Channel(socket.socket(fileno=0))).serve()
+    with socket.socket(fileno=0) as runner:
+        Guard(Channel(runner)).serve()
     shutil.rmtree(args[0], ignore_errors=True)
     return 0
 

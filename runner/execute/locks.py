@@ -8,6 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
 
+from runner.core.files import user_path
+
 HELD_VARIABLE = "RUNNER_LOCKS_HELD"
 """The lock files that are held on a job's behalf, as JSON. A run inside it needn't take them."""
 
@@ -18,7 +20,7 @@ _LONGEST_HOLDER = 500
 
 def lock_file(device: str) -> str:
     chosen = os.environ.get("RUNNER_LOCK_DIR")
-    folder = Path(chosen).expanduser() if chosen else _DEFAULT_FOLDER
+    folder = user_path(chosen) if chosen else _DEFAULT_FOLDER
     return str(folder.resolve() / f"{quote(device, safe='')}.lock")
 
 

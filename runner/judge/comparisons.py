@@ -57,7 +57,8 @@ class Match:
         if obstacle := self._obstacle():
             return _not_compared(result, obstacle)
         rule, logs = self._rule(), self._log_ratios()
-        result = replace(result, pairs=len(logs))
+        notes = (*_release_notes(self.baseline, self.candidate), *result.notes)
+        result = replace(result, pairs=len(logs), notes=notes)
         if rule.remaining(logs):
             return _not_compared(result, "it was stopped before a verdict")
         ratio = rule.ratio(logs)
@@ -161,6 +162,14 @@ def _unfit(metric: Metric | None) -> str | None:
     if metric.better is None:
         return "has no direction; give it better: higher or lower"
     return f"is {metric.value:g}, and a ratio needs it above 0" if metric.value <= 0 else None
+
+
+def _release_notes(*sides: Side) -> Iterator[str]:
+    before, after = (next((a.facts.get("packages") for a in s.counted), None) for s in sides)
+    if isinstance(before, dict) and isinstance(after, dict):
+        for name in before:
+            if after.get(name, before[name]) != before[name]:
+                yield f"{name} is {before[name]} in the baseline, {after[name]} in the candidate"
 
 
 def _output_notes(before: Answer | None, after: Answer | None) -> Iterator[str]:

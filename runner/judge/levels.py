@@ -2,14 +2,19 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
+from statistics import fmean, median
+
+from runner.judge.intervals import difference_interval
 
 SHORTEST = 3
 """The fewest runs that make a level. One or two slow nights are not a change."""
 _RISK = 0.01
+_DRIFT_RISK = 0.0005
 _LEAST_CHANGE = 0.02
 _MOST_LEVELS = 12
+_STRAY_DEVIATIONS = 5
 
 
 @dataclass(frozen=True)
@@ -21,7 +26,55 @@ class Change:
     after: float
 
 
-def changes(values: Sequence[float]) -> list[Change]:
+@dataclass(frozen=True)
+class Course:
+    steps: Sequence[Change] = ()
+    drift: Change | None = None
+    """Where there is no step: the last third of the runs against the first."""
+    latest: Change | None = None
+    """The last runs, if they are far off but still too few for a level."""
+
+
+def course(values: Sequence[float]) -> Course:
+    """Strays are set aside first: one of them would pass for noise that hides any step."""
+    positions = _without_strays(values)
+    kept = [values[position] for position in positions]
+    steps = [replace(step, position=positions[step.position]) for step in _steps(kept)]
+    latest = None
+    if positions and (end := positions[-1] + 1) < len(values):
+        latest = Change(end, fmean(kept[-SHORTEST:]), fmean(values[end:]))
+    if steps or not (drift := _drift(kept)):
+        return Course(steps, latest=latest)
+    return Course(drift=replace(drift, position=positions[drift.position]), latest=latest)
+
+
+def _without_strays(values: Sequence[float]) -> list[int]:
+    """The positions of the values that are near the median of their neighbours."""
+    width = 2 * SHORTEST - 1
+    if len(values) <= width:
+        return list(range(len(values)))
+    # For normal noise, the median jump between neighbours is 0.95 deviations.
+    far = _STRAY_DEVIATIONS * median(abs(a - b) for a, b in pairwise(values)) / 0.95
+    starts = (min(max(n - width // 2, 0), len(values) - width) for n in range(len(values)))
+    usual = (median(values[start : start + width]) for start in starts)
+    return [
+        n
+        for n, level in enumerate(usual)
+        if abs(values[n] - level) <= max(far, _STRAY_DEVIATIONS * _LEAST_CHANGE * abs(level))
+    ]
+
+
+def _drift(values: Sequence[float]) -> Change | None:
+    if (third := len(values) // 3) < SHORTEST:
+        return None
+    first, last = values[:third], values[-third:]
+    gap = difference_interval(last, first, _DRIFT_RISK)
+    if gap.low * gap.high > 0 and abs(gap.centre) > _LEAST_CHANGE * abs(fmean(first)):
+        return Change(len(values) - third, fmean(first), fmean(last))
+    return None
+
+
+def _steps(values: Sequence[float]) -> list[Change]:
     """Cuts the series generously, then removes the cuts that its noise could explain.
 
     Testing each cut as it is made would miss a regression that was later mended: no one cut shows

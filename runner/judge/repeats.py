@@ -53,7 +53,8 @@ def combine(
             combined[name] = replace(metric, value=fmean(values), low=None, high=None)
             if len(values) >= FEWEST_FOR_INTERVAL:
                 interval = mean_interval(values, risk)
-                combined[name] = replace(combined[name], low=interval.low, high=interval.high)
+                low = max(interval.low, 0.0) if min(values) > 0 else interval.low
+                combined[name] = replace(combined[name], low=low, high=interval.high)
     return combined
 
 

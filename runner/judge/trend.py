@@ -38,6 +38,8 @@ def trend(name: str, series: Sequence[float], wanted: Literal["falls", "rises"])
     if sign * (first - final) > (0 if _is_steady([sign * mean for mean in means]) else margin):
         return CheckResult(name, "pass", f"{wanted} from {first:.4g} to {final:.4g}")
     detail = f"goes from {first:.4g} to {final:.4g}, which is no {wanted[:-1]} beyond its noise"
+    if sign * (final - first) > abs(first):
+        detail = f"diverges from {first:.4g} to {final:.4g}"
     return CheckResult(name, "fail", detail)
 
 

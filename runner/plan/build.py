@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from runner.core.errors import SettingError, suggest
+from runner.core.files import user_path
 from runner.core.job import Job, Settings
 from runner.core.launcher import Launcher
 from runner.core.settings import PATHS, Hardware, Measure, Model, Runtime, compile_pattern
@@ -133,7 +134,7 @@ def _tidy(tree: dict[str, Any]) -> None:
 def _make_absolute(section: dict[str, Any], key: str) -> None:
     if isinstance(path := section.get(key), str | int) and "${" not in str(path):
         # Not `resolve`: an environment's python is a link, and stops being that one if followed.
-        section[key] = os.path.normpath(Path.cwd() / os.path.expanduser(str(path)))  # noqa: PTH111
+        section[key] = os.path.normpath(Path.cwd() / user_path(str(path)))
 
 
 def _options(

@@ -8,7 +8,7 @@ from itertools import product
 from runner.core.errors import RunnerError
 from runner.plan.cases import Pairing, agrees, pair
 from runner.plan.catalog import Catalog
-from runner.plan.layer import Layer, Setting, flatten, last, row
+from runner.plan.layer import Layer, Setting, flatten, last, row, split
 from runner.plan.overrides import MAX_JOBS, Axis, too_many_jobs
 from runner.plan.suite import suite_rows
 
@@ -53,6 +53,8 @@ class Drafter:
 
     def changed(self, draft: Draft, point: Layer) -> Draft:
         """The draft with more overrides, which change its case and select no other."""
+        if last(point, "runtime"):  # The baseline's runtime.* keys describe the one it replaces.
+            draft = replace(draft, point=split(draft.point, ("runtime",))[1])
         point = draft.point + point
         return replace(draft, pairing=self._pairing(draft.suite_row + point), point=point)
 

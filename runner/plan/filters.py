@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from runner.core.errors import RunnerError
+from runner.core.errors import RunnerError, SettingError
 from runner.plan.catalog import Catalog
 from runner.plan.layer import COMMAND_LINE, Setting, last
 from runner.plan.library import GROUPS, Library
@@ -15,6 +15,9 @@ def parse_filters(words: Sequence[str], library: Library) -> dict[str, list[Any]
     """Each key's values. `hardware=mi100` also stands for the name that results have for it."""
     filters = {}
     for word in words:
+        if word.startswith("~"):
+            cure = "To select the jobs that lack a key, write KEY=null."
+            raise SettingError(word[1:], "can't be removed from a filter", cure)
         key, _, text = word.lstrip("+").partition("=")
         filters[key] = parse_values(key, text, library)
         for value in list(filters[key]) if key in GROUPS else ():

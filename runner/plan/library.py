@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from runner.core.errors import RunnerError
+from runner.core.files import user_path
 from runner.plan import yaml_file
 
 GROUPS = ("hardware", "model", "workload", "launcher", "runtime", "suite")
@@ -24,7 +25,7 @@ class Library:
 
     @classmethod
     def open(cls, config_dirs: Iterable[str | Path] = ()) -> "Library":
-        named = [Path(folder).expanduser().resolve() for folder in config_dirs]
+        named = [user_path(folder).resolve() for folder in config_dirs]
         for folder in named:
             if not any((folder / group).is_dir() for group in GROUPS):
                 problem = "has no group's folder in it" if folder.is_dir() else "is not a folder"

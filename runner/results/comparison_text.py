@@ -34,7 +34,7 @@ def _notes(notes: Sequence[str], console: Console) -> None:
 def _causes(causes: Sequence[Cause]) -> Table:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     table.add_column("operator", overflow="fold")
-    for heading in ("added ms", "of ms", "calls"):
+    for heading in ("added ms", "baseline ms", "calls"):
         table.add_column(heading, justify="right")
     for cause in words.telling_causes(causes):
         times = f"{cause.added_ms:+.3f}", f"{cause.baseline_ms:.3f}"

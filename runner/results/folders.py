@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from runner.core.errors import RunnerError, SettingError
+from runner.core.files import user_path
 from runner.core.result import Plan
 
 PLAN, RESULTS = "plan.json", "results.json"
@@ -16,13 +17,13 @@ PLAN, RESULTS = "plan.json", "results.json"
 def run_folder(plan: Plan) -> Path:
     """Where a new run goes. Raises if it can't, so ask before time is spent."""
     if plan.run_dir:
-        key, folder = "hydra.run.dir", Path(plan.run_dir).expanduser()
+        key, folder = "hydra.run.dir", user_path(plan.run_dir)
         if (folder / PLAN).exists():
             cure = "Name another folder, or remove that one."
             raise SettingError(f"{key}={folder}", "already holds a run", cure)
     else:
         name = f"{time.strftime('%Y-%m-%d/%H-%M-%S')}-{secrets.token_hex(2)}"
-        key, folder = "output_dir", Path(plan.jobs[0].output_dir).expanduser() / name
+        key, folder = "output_dir", user_path(plan.jobs[0].output_dir) / name
     nearest = next(place for place in (folder, *folder.parents) if os.path.lexists(place))
     if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
         problem = f"can't be used: {nearest} is not a folder that you can write to"
@@ -41,7 +42,7 @@ def point_latest_at(directory: Path, output_dir: Path) -> None:
 
 def find_run(path: str | Path) -> Path:
     """The run that a path means: its folder, a file in it, or the folder that holds `latest`."""
-    given = Path(path).expanduser()
+    given = user_path(path)
     for folder in (given.parent if given.is_file() else given, given / "latest"):
         if (folder / PLAN).is_file() or (folder / RESULTS).is_file():
             target = folder.parent / folder.readlink() if folder.is_symlink() else folder

@@ -7,10 +7,10 @@ from datetime import datetime
 from typing import Any
 
 from runner.core.errors import SettingError, suggest
-from runner.core.job import is_work
+from runner.core.job import PASSED_ON, is_work
 from runner.core.result import Provenance, Result
 from runner.core.typed import plain
-from runner.results import circumstances
+from runner.results import circumstances, words
 from runner.results.run import Run, rows
 
 
@@ -50,13 +50,18 @@ def records(runs: Iterable[Run]) -> list[Record]:
 
 def select(found: Sequence[Record], wanted: Mapping[str, Sequence[Any]]) -> list[Record]:
     """Those that have one of the wanted values under each key."""
-    known = dict.fromkeys(key for record in found for key in record.keys)
+    known = dict.fromkeys([*(key for record in found for key in record.keys), *PASSED_ON])
     for key, values in wanted.items():
         names = (key, f"workload.{key}")
         if not (name := next((name for name in names if name in known), None)):
             raise SettingError(key, "is not recorded for any stored job", suggest(key, known))
         spellings = set(map(_spelling, values))
-        found = [record for record in found if _spelling(record.keys.get(name)) in spellings]
+        columns = [name]
+        if name == "status":  # Tables show the verdict there, where there is one.
+            columns.append("verdict")
+            for word in sorted(spellings - words.STYLES.keys()):
+                raise SettingError(f"status={word}", "is no status", suggest(word, words.STYLES))
+        found = [r for r in found if any(_spelling(r.keys.get(c)) in spellings for c in columns)]
     return list(found)
 
 
@@ -78,9 +83,21 @@ def narrowing(line: list[Record], lines: Sequence[list[Record]]) -> dict[str, An
     return found
 
 
+def comparable(line: Sequence[Record], name: str) -> list[Record]:
+    """Those that measured the metric to their end, in the unit that the last one has."""
+    measured = [r for r in line if r.result.status == "ok" and name in r.result.metrics]
+    units = [record.result.metrics[name].unit for record in measured]
+    return [record for record, unit in zip(measured, units, strict=True) if unit == units[-1]]
+
+
 def what_changed(before: Record, after: Record) -> Iterator[str]:
-    ids = [{"the job's id, a hash of its settings,": each.result.id} for each in (before, after)]
-    return circumstances.differences(before.circumstances | ids[0], after.circumstances | ids[1])
+    sides = [each.circumstances for each in (before, after)]
+    if before.result.id != after.result.id:  # A file's settings changed, which params don't show.
+        for side, own, other in zip(sides, (before, after), (after, before), strict=True):
+            apart = [word for word in own.result.command if word not in other.result.command]
+            side["the command"] = " ".join(word for word in apart if own.result.id not in word)
+            side["the hash of the settings"] = own.result.id
+    return circumstances.differences(*sides)
 
 
 def to_rows(found: Sequence[Record]) -> list[dict[str, Any]]:

@@ -25,7 +25,7 @@ def read_record(kind: type[T], file: Path) -> T:
     except OSError as error:
         raise RunnerError(f"{file} can't be read: {error.strerror}") from None
     except (ValueError, SettingError) as error:
-        raise RunnerError(f"{file} is damaged: {error}") from None
+        raise RunnerError(f"{file} is damaged: {str(error).strip()}") from None
 
 
 def to_yaml(config: Any) -> str:

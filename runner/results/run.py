@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from runner.core.errors import SettingError
 from runner.core.result import FORMAT, Comparison, Provenance, Result
 
 if TYPE_CHECKING:
@@ -23,6 +24,12 @@ class Run:
     comparisons: tuple[Comparison, ...] = ()
     best: tuple[Mapping[str, Any], ...] = ()
     """From a search, each winning job's params."""
+
+    def __post_init__(self) -> None:
+        if not self.jobs:
+            raise SettingError("jobs", "is empty")
+        if not all({"hardware", "workload"} <= job.params.keys() for job in self.jobs):
+            raise SettingError("jobs", "must each name a hardware and a workload")
 
     def __iter__(self) -> Iterator[Result]:
         return iter(self.jobs)

@@ -30,6 +30,11 @@ class Case:
         return max(2 * margin, *(abs(each - value) for each in self.repeats)) / abs(value or 1)
 
 
+def tolerance(cases: Sequence[Case]) -> float:
+    noise = max(case.noise for case in cases)
+    return min(max(_LEAST_TOLERANCE, math.ceil(noise * 100) / 100), _MOST_TOLERANCE)
+
+
 def sku_file(calibration: Calibration, cases: Sequence[Case]) -> str:
     hardware, command = calibration.hardware, calibration.command
     lines = [f"# {hardware['match']}, as calibrated.", f"# Written by: {' '.join(command.split())}"]
@@ -43,11 +48,9 @@ def sku_file(calibration: Calibration, cases: Sequence[Case]) -> str:
             "batch_size",
         ]
         shared = {key: value for key, value in own[0].settings.items() if key not in in_cases}
-        noise = max(case.noise for case in own)
-        tolerance = min(max(_LEAST_TOLERANCE, math.ceil(noise * 100) / 100), _MOST_TOLERANCE)
         lines += [f"  {workload}:", *_pairs(shared, "    ")]
         lines += [
-            f"    tolerance: {tolerance:g}  # Covers the noise within that one run.",
+            f"    tolerance: {tolerance(own):g}  # Covers the noise within that one run.",
             "    cases:",
         ]
         for case in own:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TextIO
 
 from runner.core.errors import RunnerError
-from runner.core.files import write_json, write_text
+from runner.core.files import user_path, write_json, write_text
 from runner.core.job import Job
 from runner.core.measurement import Attempt, Status
 from runner.core.result import FORMAT, Candidates, Plan, Provenance
@@ -51,7 +51,7 @@ class Store:
         store.directory.mkdir(parents=True, exist_ok=True)
         store._claim = _claim(store.directory)
         # First, so that a kill in between can't leave `latest` at an older run.
-        point_latest_at(store.directory, Path(manifest.plan.jobs[0].output_dir).expanduser())
+        point_latest_at(store.directory, user_path(manifest.plan.jobs[0].output_dir))
         if candidates:
             write_json(store.directory / _CANDIDATES, plain(candidates), durable=True)
         store.set_jobs(manifest.plan.jobs)

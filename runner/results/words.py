@@ -21,6 +21,15 @@ _MAIN = (
     *("output_error", "peak_device_memory", "peak_memory"),
 )
 _CAUSES = 5
+_SPELT_OUT = {
+    "pass": "passed",
+    "fail": "failed a check",
+    "failed": "ended in an error",
+    "oom": "ran out of memory",
+    "timeout": "ran out of time",
+    "planned": "not started",
+}
+_COMPARED = {"pass": "passed", "fail": "worse than the baseline", None: "not compared"}
 
 
 def figure(value: float) -> str:
@@ -59,6 +68,11 @@ def moment(timestamp: str) -> str:
     return timestamp[:16].replace("T", " ")
 
 
+def origin(run: Run) -> str:
+    commit = f", at commit {run.provenance.git_commit[:7]}" if run.provenance.git_commit else ""
+    return f"{moment(run.provenance.created)}{commit}, in {run.directory}"
+
+
 def text(value: Any) -> str:
     """A value as text that can't move a terminal's cursor, or break XML."""
     written = value if isinstance(value, str) else json.dumps(value)
@@ -85,12 +99,11 @@ def state(result: Result) -> str:
     return result.verdict or result.status
 
 
-def outcome(run: Run, spelling: Mapping[str, str] | None = None) -> str:
-    """Such as `3 pass, 1 oom`."""
-    states = [c.verdict or "not compared" for c in run.comparisons] or map(state, run.jobs)
-    tally = ", ".join(
-        f"{n} {(spelling or {}).get(word, word)}" for word, n in Counter(states).items()
-    )
+def outcome(run: Run) -> str:
+    """Such as `3 passed, 1 ran out of memory`."""
+    verdicts = [_COMPARED.get(c.verdict, "inconclusive") for c in run.comparisons]
+    states = verdicts or [_SPELT_OUT.get(word, word) for word in map(state, run.jobs)]
+    tally = ", ".join(f"{n} {word}" for word, n in Counter(states).items())
     return f"{tally}; {run.exit_reason}" if run.exit_reason else tally
 
 
@@ -115,10 +128,10 @@ def count(number: int, noun: str) -> str:
 
 
 def comparison_name(comparison: Comparison, keys: Iterable[str]) -> str:
-    """Such as `batch_size=8 precision=fp32 against precision=int8`."""
+    """Such as `batch_size=8 precision=fp32 → precision=int8`."""
     changed = {key: "unset" if v is None else v for key, v in comparison.candidate.items()}
     before = pairs(comparison.params, dict.fromkeys([*keys, *changed]))
-    return f"{before or 'the baseline'} against {pairs(changed, changed) or 'the candidate'}"
+    return f"{before or 'the baseline'} → {pairs(changed, changed) or 'the candidate'}"
 
 
 def telling_causes(causes: Sequence[Cause]) -> list[Cause]:

@@ -1,4 +1,4 @@
-"""The two ends of a calibration: what this machine is, and the file for what a search found."""
+"""The two ends of a calibration: what this machine is, and the cases that a search found."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -9,7 +9,7 @@ from runner.core.settings import Vendor
 from runner.judge.search import winners
 from runner.machine import devices, host
 from runner.results.run import Run
-from runner.results.sku_file import Case, sku_file
+from runner.results.sku_file import Case
 from runner.results.store import Store
 
 _SOFTWARE: dict[Vendor, dict[str, str]] = {
@@ -22,20 +22,17 @@ _SOFTWARE: dict[Vendor, dict[str, str]] = {
 def detect(accelerators: bool) -> dict[str, Any]:
     """This machine, as a SKU's keys."""
     for vendor, software in _SOFTWARE.items() if accelerators else ():
-        if found := devices.detect(vendor).devices:
+        detection = devices.detect(vendor)
+        if detection.problem and not detection.devices:
+            raise RunnerError(f"{detection.problem}. To calibrate the CPU, add hardware=cpu.")
+        if found := detection.devices:
             size = {"memory_gib": round(gib)} if (gib := found[0].memory_gib) else {}
             count = {"devices": len(found)} if vendor == "graphcore" else {}
             return {"vendor": vendor, "match": found[0].name, **size, **count, **software}
     return {"vendor": "cpu", "match": host.processor(), "provider": "cpu"}
 
 
-def calibrated(store: Store, search: Search, done: Run) -> str:
-    """The text of the SKU's file."""
-    assert search.calibration is not None
-    return sku_file(search.calibration, list(_cases(store, search, done)))
-
-
-def _cases(store: Store, search: Search, done: Run) -> Iterator[Case]:
+def cases_of(store: Store, search: Search, done: Run) -> Iterator[Case]:
     metric = search.metric
     for won in filter(None, winners(search, store.jobs, done.jobs)):
         if metric not in won.metrics:

@@ -7,7 +7,7 @@ from runner.core.errors import RunnerError
 from runner.core.result import Comparison, Result, Search
 from runner.judge.comparisons import Match, Side
 from runner.judge.jobs import judge
-from runner.judge.search import breaches, unmeasured, winners
+from runner.judge.search import breaches, merit, unmeasured, winners
 from runner.judge.status import FAILED, INCONCLUSIVE, outcome
 from runner.results import circumstances, words
 from runner.results.run import Run
@@ -39,22 +39,32 @@ def conclude(store: Store) -> Run:
 
 def _searched(run: Run, store: Store, search: Search) -> Run:
     """A job that is too big is no failure of a search. Finding no winner is."""
-    results = [
-        replace(result, notes=(*result.notes, *(breach for breach, _ in breaches(search, result))))
-        for result in run.jobs
-    ]
+    results = [_held_to_limits(search, result) for result in run.jobs]
     found = winners(search, store.jobs, results)
+    won = [result for result in found if result]
     status, reason = outcome(results, (), store.manifest.strict, allow_oom=True)
-    if None in found:
+    # That one precision can't keep to a budget, where another can, is part of the answer.
+    is_answer = won and search.limits and not (search.calibration or store.manifest.strict)
+    if None in found and not is_answer:
         status, reason = FAILED, f"no {search.key} won"
         if len(found) > 1:
             reason += f" in {found.count(None)} of {len(found)} searches"
         if absent := [name for result in results for name in unmeasured(search, result)]:
             reason += f", since {absent[0]} was not measured"
-    best = [{k: v for k, v in won.params.items() if k != "role"} for won in found if won]
+    if metric := search.maximize:
+        won.sort(key=lambda result: -merit(result.metrics[metric]))
+    best = [{k: v for k, v in result.params.items() if k != "role"} for result in won]
     return replace(
         run, jobs=tuple(results), best=tuple(best), exit_status=status, exit_reason=reason
     )
+
+
+def _held_to_limits(search: Search, result: Result) -> Result:
+    """Beyond a limit, a job has not failed, but must not look as if it had passed."""
+    if not (broken := [breach for breach, _ in breaches(search, result)]):
+        return result
+    verdict = None if result.verdict == "pass" else result.verdict
+    return replace(result, verdict=verdict, reason=result.reason or "; ".join(broken))
 
 
 def compare_stored(

@@ -110,6 +110,8 @@ class Runtimes:
             return None
         if not offered and (error := self._ask(runtimes.import_error, job, "onnxruntime")):
             problem = f"can't import onnxruntime ({error})"
+            if job.runtime.packages and error.startswith("ImportError") and name == "cpu":
+                return f'{_title(job.runtime)} {problem}: a release before 1.19 needs "numpy<2" too'
         else:
             problem = f"has no {name} provider, only {', '.join(offered) or 'unknown ones'}"
         usual = job.hardware.runtime
@@ -144,7 +146,8 @@ def _chosen(job: Job, needs: Sequence[Need], offered: Callable[[], Sequence[str]
     """The job with its SKU's runtime, if the user chose none and ours lacks the provider."""
     usual = job.hardware.runtime
     if usual and job.runtime == Runtime() and any(p not in offered() for p in _wanted(needs)):
-        return replace(job, runtime=usual)
+        chosen = {key: usual.name if key == "runtime" else v for key, v in job.chosen.items()}
+        return replace(job, runtime=usual, chosen=chosen)
     return job
 
 
@@ -203,6 +206,8 @@ def _build(runtime: Runtime, supervisor: Supervisor) -> None:
         said = logs.search(Path(scratch), [_CAUSE]).get(_CAUSE) or logs.last_line(Path(scratch))
     if ended.cause == "timeout":
         said = f"it was not done after {_BUILD_TIMEOUT_S:g} s"
+    if said and "ABI tag" in said:
+        said += " Choose a Python that it has wheels for, as with runtime.python_version=3.11."
     raise RunnerError(
         f"could not build {_title(runtime)}: {ended.error or said or 'it was killed'}"
     )

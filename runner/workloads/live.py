@@ -1,5 +1,6 @@
 """The worker's side of `core.channel`, and the timing loops of any workload."""
 
+import atexit
 import math
 import os
 import statistics
@@ -20,8 +21,10 @@ _STILL_FALLING = 0.97
 
 def connect() -> Channel | None:
     """The line to the runner, or None when the command was started by hand."""
-    path = os.environ.get(CHANNEL_VARIABLE)
-    return Channel.connect(path) if path else None
+    if not (path := os.environ.get(CHANNEL_VARIABLE)):
+        return None
+    atexit.register((channel := Channel.connect(path)).close)
+    return channel
 
 
 def serve(channel: Channel | None, call: Call) -> list[float]:

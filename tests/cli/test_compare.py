@@ -219,3 +219,10 @@ def test_sides_that_do_not_fit_at_once_alternate_as_whole_runs(write):
     assert [(job.status, job.repeats) for job in run.jobs] == [("ok", 3)] * 2
     assert any("whole runs alternated" in note for note in run.jobs[0].notes)
     assert "different inputs" in run.comparisons[0].notes[0]
+
+
+def test_the_candidate_can_remove_a_key_or_go_back_to_our_own_runtime(cli):
+    old = ["batch_size=2", 'runtime.packages=["onnxruntime==1.24.1"]']
+    done = cli("compare", *old, "--vs", "~batch_size", "runtime=current", "--cfg", "job", "--json")
+    sides = [(side["batch_size"], side["runtime"]["packages"]) for side in done.json]
+    assert sides == [(2, ["onnxruntime==1.24.1"]), (None, [])]

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+import runner
 from tests.stored import STORED
 
 
@@ -38,6 +39,16 @@ def test_a_change_of_level_is_found_with_what_else_changed_there(cli):
     assert "at outputs/night-8\n" in out
     assert "onnxruntime differs: 1.30.0, then 1.31.0" in out
     assert out.count("differs") == 2
+
+
+def test_a_change_in_a_workloads_file_shows_in_its_command(cli, write):
+    for rate in [100] * 3 + [50] * 3:
+        metrics = {"throughput": {"pattern": "(.+)", "better": "higher"}}
+        workload = {"launcher": "command", "command": ["echo", rate], "metrics": metrics}
+        write("conf/workload/mine.yaml", json.dumps(workload))
+        runner.run("workload=mine expect.throughput=100 measure.repeats=1")
+    assert "the command differs: 100, then 50" in cli("history").out
+    assert rates(cli("history", "status=fail", "--json")) == [50] * 3
 
 
 def test_a_flat_noisy_series_shows_no_change(cli):
@@ -85,12 +96,14 @@ def test_a_damaged_or_newer_result_is_named_and_skipped(cli):
     store("good", 1, 10)
     store("cut", 2, 20).write_text('{"format": 1, "jobs": [')
     store("newer", 3, 30).write_text('{"format": 2}')
+    empty = store("empty", 4, 35)
+    empty.write_text(json.dumps(json.loads(empty.read_text()) | {"jobs": []}))
     store("undated", 99, 40)
     done = cli("history", "--json")
     assert (done.status, rates(done)) == (0, [10])
     assert "cut/results.json is damaged" in done.err
     assert "newer/results.json has format 2" in done.err
-    assert "skipped outputs/undated" in done.err
+    assert "undated/results.json is damaged" in done.err
 
 
 @pytest.mark.parametrize(
@@ -98,6 +111,9 @@ def test_a_damaged_or_newer_result_is_named_and_skipped(cli):
     [
         (["batchsize=1"], "Did you mean batch_size?"),
         (["--metric", "latency_p55"], "Did you mean latency_p"),
+        (["status=okk"], "Did you mean ok?"),
+        (["~batch_size"], "can't be removed"),
+        (["~nobody9/runs"], "can't be removed"),
         (["nowhere"], "nowhere is not a folder"),
     ],
 )

@@ -1,3 +1,4 @@
+import json
 import shutil
 from contextlib import contextmanager
 from pathlib import Path
@@ -6,6 +7,11 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 import runner
+from runner.core.measurement import Metric
+from runner.core.result import Result
+from runner.results import words
+from runner.results.report.contents import Contents, Entry
+from runner.results.report.trade_offs import trade_offs
 from tests.stored import STORED
 
 NASTY = "</script><img src=x onerror=alert(1)> | *a* %{x}"
@@ -61,7 +67,7 @@ def sweep(write):
 @pytest.mark.parametrize(
     ("kind", "verdict", "charts"),
     [
-        ("inference", "Passed", "throughput against batch_size|latency against|distributions"),
+        ("inference", "Measured", "throughput against batch_size|latency against|distributions"),
         ("training", "Failed", "loss|mlm_accuracy|nsp_accuracy"),
         ("comparison", "Failed", "against baseline|operators responsible|throughput|latency"),
         ("dataloader", "Failed", "loading stages"),
@@ -115,12 +121,7 @@ def test_runs_stand_side_by_side_even_with_results_json_alone(cli, sweep, write)
         assert page.locator(".legendtext").all_text_contents() == ["A, cpu", "B, other"]
 
 
-def test_only_the_best_trade_offs_of_like_jobs_are_starred():
-    from runner.core.measurement import Metric
-    from runner.core.result import Result
-    from runner.results.report.contents import Contents, Entry
-    from runner.results.report.trade_offs import trade_offs
-
+def test_only_the_best_trade_offs_of_like_jobs_are_marked():
     def entry(number, seq_len, latency, rate):
         params = {"seq_len": seq_len, "batch_size": number}
         metrics = {"latency_p50": Metric(latency), "throughput": Metric(rate)}
@@ -131,11 +132,22 @@ def test_only_the_best_trade_offs_of_like_jobs_are_starred():
     assert [trace["y"] for trace in chart.traces] == [[100, 200], [90, 150], [10], []]
 
 
+def test_the_slowest_call_is_that_of_any_repeat_and_the_command_finds_its_config(cli, write):
+    write("site/model/mine.yaml", "defaults: [bert_tiny, _self_]")
+    run = runner.run("model=mine measure.iterations=5 measure.repeats=2", config_dir="site")
+    reports = Path(run.jobs[0].directory).glob("*/report.json")
+    slowest_s = max(max(json.loads(file.read_text())["times_s"]) for file in reports)
+    page = Path(cli("report").out.strip()).read_text()
+    assert f"The slowest took {words.figure(slowest_s * 1000)} ms" in page
+    assert "runner --config-dir site model=mine" in page
+
+
 def test_markdown_is_a_summary_with_no_markup_from_a_log(cli, sweep):
     runner.run(sweep)
     done = cli("report", "--format", "markdown")
     assert done.out.startswith("## ❌ Failed: mine on cpu\n")
     assert "| 1 | 10 | ok | 4,000 |" in done.out
+    assert f"in {runner.load().directory}" in done.out
     assert r"\</script\>\<img src=x onerror=alert(1)\> \| \*a\*" in done.out
 
 

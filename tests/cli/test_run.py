@@ -242,3 +242,9 @@ def test_more_keys_than_the_terminal_has_columns_for_stay_whole_words(cli, write
     write("conf/suite/both.yaml", json.dumps(rows))
     out = cli("suite=both").out
     assert all(f"workload.{key}=disabled" in out for key in keys)
+
+
+def test_the_words_nan_and_inf_reach_a_program(cli, write):
+    write("conf/workload/mine.yaml", "launcher: command\ncommand: [echo, '${mode}']\nmode: a")
+    done = cli("workload=mine", "mode=nan,inf", "--json")
+    assert [job["command"][1] for job in done.jobs] == ["nan", "inf"]

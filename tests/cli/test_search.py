@@ -49,6 +49,7 @@ def best(done):
         (["--limit", "throughput=8990"], [26]),
         (["--limit", "throughput=8990", "--maximize", "throughput"], [23]),
         (["--maximize", "latency"], [1]),
+        (["room=0,9,20", "--maximize", "throughput", "--limit", "latency=99"], [20, 9]),
     ],
 )
 def test_each_line_gets_its_answer_and_a_full_run(cli, curve, words, expected):
@@ -96,8 +97,9 @@ def test_the_vendors_binary_is_probed_in_perf_mode(cli, monkeypatch, tmp_path):
 
 def test_calibration_covers_its_noise_and_never_overwrites(cli, curve, monkeypatch):
     monkeypatch.setenv("NOISE", "900")
-    words = ["calibrate", "box", "workload=curve", "batch_size=range(1,24)"]
-    assert cli(*words).status == 0
+    words = ["calibrate", "box", "hardware=cpu", "workload=curve", "batch_size=range(1,24)"]
+    said = cli(*words).err
+    assert ("calibrating the CPU" in said, "runner compare" in said) == (True, True)
     file = Path("conf/hardware/box.yaml")
     entry = yaml.safe_load(text := file.read_text())["workloads"]["curve"]
     (case,) = entry["cases"]

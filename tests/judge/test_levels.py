@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from runner.judge.levels import changes
+from runner.judge.levels import Change, course
 
 NOISES = {
     "normal": lambda rng, n: rng.normal(size=n),
@@ -11,14 +11,15 @@ NOISES = {
 
 
 def cuts(values):
-    return [change.position for change in changes(list(values))]
+    return [change.position for change in course(list(values)).steps]
 
 
 @pytest.mark.parametrize("noise", NOISES)
 @pytest.mark.parametrize("runs", [6, 20, 60])
 def test_noise_alone_is_seldom_a_change(noise, runs):
     rng = np.random.default_rng(0)
-    assert sum(bool(cuts(100 + 4 * NOISES[noise](rng, runs))) for _ in range(300)) <= 9
+    courses = [course(list(100 + 4 * NOISES[noise](rng, runs))) for _ in range(300)]
+    assert sum(bool(each.steps or each.drift) for each in courses) <= 9
 
 
 @pytest.mark.parametrize(
@@ -46,3 +47,13 @@ def test_a_step_of_five_deviations_is_found_at_its_run(levels, expected):
 )
 def test_exact_series(values, expected):
     assert cuts(values) == expected
+
+
+def test_a_bad_night_neither_hides_a_step_nor_adds_to_it():
+    values = [1000] * 5 + [700] + [1000] * 4 + [900] * 4 + [500] + [900] * 5
+    assert course(values).steps == [Change(10, 1000, 900)]
+
+
+def test_a_steady_decline_and_a_fresh_fall_are_no_all_clear():
+    assert course([1000 - 10 * n for n in range(30)]).drift == Change(20, 955, 755)
+    assert course([1000, 1010, 990, 1000, 500, 510]).latest == Change(4, 1000, 505)

@@ -95,3 +95,14 @@ def test_a_json_key_reaches_through_lists_but_never_into_a_stale_file(write):
     os.utime(file, (1, 1))
     with pytest.raises(RunnerError, match="left from an earlier run"):
         read("", **source)
+
+
+@pytest.mark.parametrize("pattern", [r"loss=([0-9.]+)", r"loss=(\d+\.\d+) ", r"loss=(-?\d+)"])
+@pytest.mark.parametrize("word", ["nan", "-inf", "NaN"])
+def test_a_pattern_of_digits_cannot_overlook_a_divergence(pattern, word):
+    sources = {"loss": Source(pattern)}
+    Path("stdout.log").write_text("INFO limit=inf\nloss=2.0 at step 1\n")
+    assert read_metrics(sources, Path(), Path()).metrics["loss"].value == 2
+    Path("stderr.log").write_text(f"loss={word} at step 2\n")
+    with pytest.raises(RunnerError, match=f"loss is {word}"):
+        read_metrics(sources, Path(), Path())

@@ -2,16 +2,13 @@
 
 import html
 import math
-from collections import defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 from runner.core.measurement import Metric
 from runner.results import words
 
-T = TypeVar("T")
-K = TypeVar("K", bound=Hashable)
 Trace = dict[str, Any]
 
 GOOD, BAD, DOUBTFUL, NEUTRAL = "#1a7f37", "#cf222e", "#bf8700", "#8c959f"
@@ -65,6 +62,20 @@ def spanning_axis(name: str, unit: str, values: Collection[float]) -> dict[str, 
     return axis(name, unit, type="log", tickvals=[n * 10.0**p for p in powers for n in (1, 2, 5)])
 
 
+def threshold(along: str, value: float) -> dict[str, Any]:
+    """A dashed line across the chart, at that value of the axis `x` or `y`."""
+    across = "y" if along == "x" else "x"
+    return {
+        "type": "line",
+        f"{along}0": value,
+        f"{along}1": value,
+        f"{across}ref": "paper",
+        f"{across}0": 0,
+        f"{across}1": 1,
+        "line": {"color": BAD, "dash": "dash", "width": 1},
+    }
+
+
 def legend(keys: Sequence[str]) -> dict[str, Any]:
     return {"title": {"text": label(", ".join(keys)), "side": "top"}}
 
@@ -86,10 +97,3 @@ def whiskers(metrics: Sequence[Metric]) -> dict[str, Any]:
 
 def hovering(texts: Iterable[str]) -> dict[str, Any]:
     return {"hovertext": [label(text).replace("\n", "<br>") for text in texts], "hoverinfo": "text"}
-
-
-def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
-    groups = defaultdict(list)
-    for item in items:
-        groups[key(item)].append(item)
-    return groups

@@ -2,36 +2,24 @@
 
 import shlex
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import Any, TypeVar
 
 from runner.core import logs
 from runner.core.job import Job
-from runner.core.measurement import Attempt
+from runner.core.measurement import LATENCY_PERCENTILES, Attempt
 from runner.core.result import Comparison, Result
 from runner.results import words
-from runner.results.report.chart import grouped
 from runner.results.run import Run, winners
 from runner.results.store import Store
 
+T = TypeVar("T")
+K = TypeVar("K", bound=Hashable)
+
 _LOG_LINES = 30
-_HEADLINES = {1: "Failed", 2: "Nothing ran", 3: "Inconclusive"}
-_SPELT_OUT = {
-    "pass": "passed",
-    "fail": "failed a check",
-    "failed": "ended in an error",
-    "oom": "ran out of memory",
-    "timeout": "ran out of time",
-    "planned": "not started",
-}
-
-
-class Verdict(NamedTuple):
-    headline: str
-    detail: str
 
 
 @dataclass(frozen=True)
@@ -45,6 +33,7 @@ class Entry:
     attempts: Sequence[Attempt] = ()
     log: Sequence[str] = ()
     is_best: bool = False
+    config_dirs: Sequence[str] = ()
 
     @property
     def state(self) -> str:
@@ -58,7 +47,21 @@ class Entry:
 
     @property
     def command(self) -> str:
-        return shlex.join(["runner", *self.result.overrides])
+        flags = [word for folder in self.config_dirs for word in ("--config-dir", folder)]
+        return shlex.join(["runner", *flags, *self.result.overrides])
+
+    @cached_property
+    def latencies(self) -> list[float]:
+        """At each percentile, or none. The two ends are the fastest and slowest of any repeat."""
+        name = LATENCY_PERCENTILES
+        found = [attempt.series[name] for attempt in self.attempts if name in attempt.series]
+        return (
+            [min(map(min, found)), *self.series(name)[1:-1], max(map(max, found))] if found else []
+        )
+
+    def name(self, keys: Sequence[str]) -> str:
+        parts = (self.result.label, words.pairs(self.params, keys))
+        return words.text(" ".join(filter(None, parts)) or self.params["workload"])
 
     def about(self, keys: Sequence[str], *names: str) -> str:
         """Some of its params, and then a line for each of those metrics that it has."""
@@ -77,6 +80,8 @@ class Contents:
     runs: Mapping[str, Run]
     """By name: A, B and so on."""
     entries: Sequence[Entry]
+    limits: Mapping[str, float] = field(default_factory=dict)
+    """Those of a search."""
 
     @classmethod
     def of(cls, stored: Sequence[tuple[Run, Store | None]]) -> "Contents":
@@ -86,7 +91,9 @@ class Contents:
             for index, result in enumerate(run.jobs):
                 params = {"run": name, **result.params} if stored[1:] else result.params
                 entries.append(_entry(len(entries), params, run, store, index))
-        return cls(runs, entries)
+        searches = [store.manifest.plan.search for _, store in stored if store]
+        limits = {k: v for search in searches if search for k, v in search.limits.items()}
+        return cls(runs, entries, limits)
 
     @cached_property
     def varied(self) -> list[str]:
@@ -99,7 +106,8 @@ class Contents:
             ", ".join(dict.fromkeys(str(e.params[key]) for e in self.entries if key in e.params))
             for key in ("workload", "model", "hardware")
         )
-        return words.text(f"{workload}{f' of {model}' if model else ''} on {hardware}")
+        has_model = all("model" in entry.params for entry in self.entries)
+        return words.text(f"{workload}{f' of {model}' * has_model} on {hardware}")
 
     @property
     def shared(self) -> str:
@@ -141,23 +149,17 @@ class Contents:
                 notes[note].append(entry.number)
         return notes
 
-    def name(self, entry: Entry) -> str:
-        """What tells a job from the others."""
-        parts = (entry.result.label, words.pairs(entry.params, self.varied))
-        return words.text(" ".join(filter(None, parts)) or entry.params["workload"])
+    def keys(self, entries: Sequence[Entry]) -> list[str]:
+        """Those that tell some jobs apart, and their run from the others."""
+        own = words.varied([entry.params for entry in entries])
+        return list(dict.fromkeys(["run"] * (len(self.runs) > 1) + own))
 
 
-def verdict(run: Run) -> Verdict:
-    detail = words.outcome(run, _SPELT_OUT)
-    if any(result.status in ("planned", "interrupted") for result in run.jobs):
-        return Verdict("Unfinished", f"{detail}; runner resume finishes it")
-    if run.exit_status:
-        return Verdict(_HEADLINES.get(run.exit_status, "Unfinished"), detail)
-    if run.best:
-        return Verdict("Found", "; ".join(words.winner(run, won) for won in winners(run)))
-    if any(result.verdict for result in run.jobs) or run.comparisons:
-        return Verdict("Passed", detail)
-    return Verdict("Measured", f"{detail}; nothing was checked")
+def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return groups
 
 
 def _entry(
@@ -171,4 +173,13 @@ def _entry(
     folder = store.last_attempt(index)
     has_failed = result.status != "ok" or result.verdict == "fail"
     log = logs.tail(folder, _LOG_LINES) if folder and has_failed else []
-    return Entry(number, params, result, store.jobs[index], measured, log, is_best)
+    return Entry(
+        number,
+        params,
+        result,
+        store.jobs[index],
+        measured,
+        log,
+        is_best,
+        store.manifest.plan.config_dirs,
+    )

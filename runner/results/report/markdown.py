@@ -5,12 +5,13 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from runner.core.result import Comparison
 from runner.results import words
-from runner.results.report.contents import Contents, Entry, verdict
+from runner.results.report.contents import Contents, Entry
+from runner.results.report.verdict import verdict
 
 _MOST_METRICS = 5
 _MOST_ROWS = 100
 _MOST_REMARKS = 20
-_MARKS = {"Passed": "✅", "Found": "✅", "Measured": "📏", "Failed": "❌"}
+_MARKS = {"good": "✅", "plain": "📏", "bad": "❌", "doubtful": "⚠️"}
 
 
 def to_markdown(contents: Contents) -> str:
@@ -19,10 +20,11 @@ def to_markdown(contents: Contents) -> str:
 
 def _blocks(contents: Contents) -> Iterator[str]:
     for name, run in contents.runs.items():
-        headline, detail = verdict(run)
-        subject = f"run {name}, {run.directory}" if len(contents.runs) > 1 else contents.title
-        yield f"## {_MARKS.get(headline, '⚠️')} {headline}: {_escaped(subject)}"
+        tone, headline, detail = verdict(run)
+        subject = f"run {name}" if len(contents.runs) > 1 else contents.title
+        yield f"## {_MARKS[tone]} {headline}: {_escaped(subject)}"
         yield _escaped(detail)
+        yield _escaped(words.origin(run))
     for name, comparison in contents.comparisons[:_MOST_ROWS]:
         yield from _comparison(name, comparison)
     yield _escaped(contents.shared)
@@ -56,7 +58,7 @@ def _jobs(contents: Contents, entries: Sequence[Entry]) -> str:
             *(entry.number, *[entry.result.label or ""] * labelled),
             *(entry.params.get(key, "") for key in contents.varied),
             entry.state + " ★" * entry.is_best,
-            *(_figure(entry, name, unit) for name, unit in metrics.items()),
+            *(_figure(entry, name, unit, n == 0) for n, (name, unit) in enumerate(metrics.items())),
         ]
         for entry in entries
     ]
@@ -64,10 +66,14 @@ def _jobs(contents: Contents, entries: Sequence[Entry]) -> str:
     return _table([*texts, *headings], rows, len(texts))
 
 
-def _figure(entry: Entry, name: str, unit_in_heading: str) -> str:
+def _figure(entry: Entry, name: str, unit_in_heading: str, with_margin: bool) -> str:
     if (metric := entry.result.metrics.get(name)) is None:
         return ""
-    parts = (words.figure(metric.value), not unit_in_heading and metric.unit, words.margin(metric))
+    parts = (
+        words.figure(metric.value),
+        not unit_in_heading and metric.unit,
+        words.margin(metric) * with_margin,
+    )
     return " ".join(part for part in parts if part)
 
 

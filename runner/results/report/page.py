@@ -12,7 +12,8 @@ from plotly.offline import get_plotlyjs
 from runner.results import words
 from runner.results.circumstances import of_result
 from runner.results.report import comparisons, sweeps, trade_offs, within_jobs
-from runner.results.report.contents import Contents, verdict
+from runner.results.report.contents import Contents
+from runner.results.report.verdict import verdict
 from runner.results.run import Run
 
 _CHARTS = (

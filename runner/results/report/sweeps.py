@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from runner.core.measurement import SUPERVISOR_METRICS, Metric
 from runner.results import words
 from runner.results.report import chart
-from runner.results.report.chart import Chart, Trace, axis, grouped, hovering, label, whiskers
-from runner.results.report.contents import Contents, Entry
+from runner.results.report.chart import Chart, Trace, axis, hovering, label, whiskers
+from runner.results.report.contents import Contents, Entry, grouped
 
 _MOST_BARS = 60
 _MOST_TICKS = 12
@@ -22,16 +22,16 @@ def main_figure(contents: Contents) -> Iterator[Chart]:
         shown = [entry for entry in entries if name in entry.result.metrics or entry.state == "oom"]
         if measured and shown[1:]:
             title = f"{name} of {workload}" if len(workloads) > 1 else name
-            keys, lines = _lines(shown)
+            keys, lines = _lines(shown, contents.keys(shown))
             if any(len(line) > 1 for line in lines.values()):
                 yield _line_chart(f"{title} against {keys[0]}", name, keys, lines, measured)
             elif len(shown) <= _MOST_BARS:
-                yield _bar_chart(title, name, shown, measured[0].result.metrics[name])
+                yield _bar_chart(title, name, shown, contents.keys(shown))
 
 
-def _lines(entries: Sequence[Entry]) -> tuple[list[str], dict[str, list[Entry]]]:
+def _lines(entries: Sequence[Entry], keys: list[str]) -> tuple[list[str], dict[str, list[Entry]]]:
     """The varied keys, the most finely swept number first, and the lines along that one."""
-    varied = [key for key in words.varied([e.params for e in entries]) if key != "role"]
+    varied = [key for key in keys if key != "role"]
     numeric = [k for k in varied if all(type(e.params.get(k)) in (int, float) for e in entries)]
     if not numeric:
         return [], {}
@@ -97,8 +97,8 @@ def _crosses(entries: Sequence[Entry], key: str, line_name: str, number: int) ->
     }
 
 
-def _bar_chart(title: str, name: str, entries: Sequence[Entry], example: Metric) -> Chart:
-    keys = words.varied([entry.params for entry in entries])
+def _bar_chart(title: str, name: str, entries: Sequence[Entry], keys: list[str]) -> Chart:
+    unit = next(e.result.metrics[name].unit for e in entries if name in e.result.metrics)
     metrics = [entry.result.metrics.get(name, Metric(0)) for entry in entries]
     bars = {
         "type": "bar",
@@ -111,12 +111,12 @@ def _bar_chart(title: str, name: str, entries: Sequence[Entry], example: Metric)
         "marker": {"color": [chart.BAD if e.state == "fail" else chart.colour(0) for e in entries]},
         **hovering(entry.about(keys, name) for entry in entries),
     }
-    rows = [entry.result.label or words.pairs(entry.params, keys) for entry in entries]
-    layout = {"xaxis": axis(name, example.unit), "yaxis": chart.row_axis(rows)}
+    rows = [entry.name(keys) for entry in entries]
+    layout = {"xaxis": axis(name, unit), "yaxis": chart.row_axis(rows)}
     return Chart(title, _interval_caption(entries, name), [bars], layout, rows=len(entries))
 
 
 def _interval_caption(entries: Sequence[Entry], name: str) -> str:
     if any(e.result.metrics.get(name, Metric(0)).low is not None for e in entries):
         return "Whiskers are 95% intervals over the repeats."
-    return "There are no intervals, which take measure.repeats=3."
+    return "For intervals, set measure.repeats=3."

@@ -4,68 +4,73 @@ from collections.abc import Iterator, Sequence
 
 from runner.results import words
 from runner.results.report import chart
-from runner.results.report.chart import Chart, Trace, axis, grouped, hovering, label
-from runner.results.report.contents import Contents, Entry
+from runner.results.report.chart import Chart, Trace, axis, hovering, label
+from runner.results.report.contents import Contents, Entry, grouped
 
-_LATENCY = "latency_p50"
-_MOST_LABELLED = 2
+_MOST_LABELLED = 8
 
 
 def trade_offs(contents: Contents) -> Iterator[Chart]:
     """Only jobs that do the same work for a sample compete: a shorter sequence always wins."""
-    entries = [e for e in contents.entries if {_LATENCY, "throughput"} <= e.result.metrics.keys()]
-    keys = [key for key in ("workload", "model", "seq_len") if key in contents.varied]
-    groups = grouped(entries, lambda entry: words.pairs(entry.params, keys))
+    latency = next((name for name in contents.limits if name.startswith("latency")), "latency_p50")
+    entries = [e for e in contents.entries if {latency, "throughput"} <= e.result.metrics.keys()]
+    like = [key for key in ("workload", "model", "seq_len") if key in contents.keys(entries)]
+    groups = grouped(entries, lambda entry: words.pairs(entry.params, like))
     # At one batch size, the one is the other's reciprocal.
     is_trade = len({entry.params.get("batch_size") for entry in entries}) > 1
     if not is_trade or len(groups) == len(entries) or contents.comparisons:
         return
+    frontiers = {name: _frontier(group, latency) for name, group in groups.items()}
+    keys = [key for key in contents.keys(entries) if key not in (*like, "role")]
+    is_labelled = sum(map(len, frontiers.values())) <= _MOST_LABELLED
     traces = []
-    for number, (name, group) in enumerate(groups.items()):
-        best, own = _frontier(group), words.varied([entry.params for entry in group])
-        rest = [entry for entry in group if entry.number not in {each.number for each in best}]
-        names = [words.values(e.params, own) for e in best]
+    for number, (name, best) in enumerate(frontiers.items()):
+        rest = [entry for entry in groups[name] if all(entry is not each for each in best)]
         shared = {"name": label(name), "legendgroup": number}
-        stars = {
+        diamonds = {
             "mode": "lines+markers+text",
             "showlegend": bool(name),
             "cliponaxis": False,
             "line": {**chart.stroke(number), "width": 1, "shape": "hv"},
-            "marker": {"symbol": "star", "size": 12},
-            "text": list(map(label, names)) if len(groups) <= _MOST_LABELLED else [],
+            "marker": {"symbol": "diamond", "size": 10},
+            "text": [label(words.values(entry.params, keys)) for entry in best] * is_labelled,
             "textposition": "top center",
             "textfont": {"size": 10},
         }
         dots = {"mode": "markers", "showlegend": False}
         dots["marker"] = {"color": chart.colour(number), "opacity": 0.5}
-        traces += [
-            _points(best, contents) | shared | stars,
-            _points(rest, contents) | shared | dots,
-        ]
-    latencies = [_figures(entry)[0] for entry in entries]
+        for points, style in ((best, diamonds), (rest, dots)):
+            traces.append(_points(points, latency, contents.varied) | shared | style)
+    metrics = entries[0].result.metrics
+    latencies = [_figures(entry, latency)[0] for entry in entries]
+    limits = [chart.threshold("x", ms) for name, ms in contents.limits.items() if name == latency]
     layout = {
-        "xaxis": chart.spanning_axis(_LATENCY, "ms", latencies),
-        "yaxis": axis("throughput", entries[0].result.metrics["throughput"].unit),
+        "xaxis": chart.spanning_axis(latency, metrics[latency].unit, latencies),
+        "yaxis": axis("throughput", metrics["throughput"].unit),
+        "shapes": limits,
     }
-    caption = "Stars are the best trade-offs: no like job has less latency and more throughput."
+    legend = f" ({', '.join(keys)})" * is_labelled
+    caption = f"Diamonds{legend} are the best trade-offs: no like job "
+    caption += "has less latency and more throughput." + " Dashed in red: the limit." * len(limits)
     yield Chart("latency against throughput", caption, traces, layout)
 
 
-def _figures(entry: Entry) -> tuple[float, float]:
-    return entry.result.metrics[_LATENCY].value, entry.result.metrics["throughput"].value
+def _figures(entry: Entry, latency: str) -> tuple[float, float]:
+    return entry.result.metrics[latency].value, entry.result.metrics["throughput"].value
 
 
-def _points(entries: Sequence[Entry], contents: Contents) -> Trace:
+def _points(entries: Sequence[Entry], latency: str, keys: Sequence[str]) -> Trace:
+    figures = [_figures(entry, latency) for entry in entries]
     return {
-        "x": [_figures(e)[0] for e in entries],
-        "y": [_figures(e)[1] for e in entries],
-        **hovering(e.about(contents.varied, "throughput", _LATENCY) for e in entries),
+        "x": [x for x, _ in figures],
+        "y": [y for _, y in figures],
+        **hovering(entry.about(keys, "throughput", latency) for entry in entries),
     }
 
 
-def _frontier(entries: Sequence[Entry]) -> list[Entry]:
+def _frontier(entries: Sequence[Entry], latency: str) -> list[Entry]:
     best: list[Entry] = []
-    for entry in sorted(entries, key=lambda entry: (_figures(entry)[0], -_figures(entry)[1])):
-        if not best or _figures(entry)[1] > _figures(best[-1])[1]:
+    for entry in sorted(entries, key=lambda e: (_figures(e, latency)[0], -_figures(e, latency)[1])):
+        if not best or _figures(entry, latency)[1] > _figures(best[-1], latency)[1]:
             best.append(entry)
     return best

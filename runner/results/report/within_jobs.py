@@ -3,9 +3,9 @@
 import math
 from collections.abc import Iterator, Sequence
 from statistics import fmean
+from typing import Any
 
 from runner.core.images import STAGES
-from runner.core.measurement import LATENCY_PERCENTILES
 from runner.results import words
 from runner.results.report import chart
 from runner.results.report.chart import Chart, axis, hovering, label
@@ -17,11 +17,11 @@ _SPREAD = {"lowerfence": 0, "q1": 25, "median": 50, "q3": 75, "upperfence": 99}
 
 
 def latencies(contents: Contents) -> Iterator[Chart]:
-    entries = [entry for entry in _full_runs(contents) if entry.series(LATENCY_PERCENTILES)]
+    entries = [entry for entry in _full_runs(contents) if entry.latencies]
     if not (shown := entries[:_MOST_JOBS]):
         return
-    spreads = [entry.series(LATENCY_PERCENTILES) for entry in shown]
-    if not shown[1:]:
+    spreads = [entry.latencies for entry in shown]
+    if not contents.entries[1:]:
         *percentiles, slowest_ms = spreads[0]
         curve = {"x": percentiles, "y": list(range(100)), "line": chart.stroke(0), "mode": "lines"}
         curve["hovertemplate"] = "%{y}% within %{x:.3~r} ms<extra></extra>"
@@ -53,7 +53,7 @@ def latencies(contents: Contents) -> Iterator[Chart]:
         "A box is the middle half of the calls. Its whiskers reach the fastest call and p99, and "
         f"the dot is the slowest.{_left_out(entries)}",
         [boxes, slowest],
-        {"xaxis": chart.spanning_axis("latency", "ms", ends), "yaxis": _rows(shown)},
+        {"xaxis": chart.spanning_axis("latency", "ms", ends), "yaxis": _rows(contents, shown)},
         rows=len(shown),
     )
 
@@ -66,7 +66,7 @@ def curves(contents: Contents) -> Iterator[Chart]:
         is_learning = name == "loss" or name.endswith("accuracy")
         if not entries or not (is_learning or name in checked):
             continue
-        keys = words.varied([entry.params for entry in entries])
+        keys = contents.keys(entries)
         traces = [
             {
                 **dict(zip("xy", _thinned(entry.series(name)), strict=True)),
@@ -77,19 +77,17 @@ def curves(contents: Contents) -> Iterator[Chart]:
             for number, entry in enumerate(entries[:_MOST_JOBS])
         ]
         thresholds = dict(pair for entry in entries for pair in _thresholds(entry, name))
-        lines = [
-            {
-                "type": "line",
-                "xref": "paper",
-                "x0": 0,
-                "x1": 1,
-                "y0": value,
-                "y1": value,
-                "line": {"color": chart.BAD, "dash": "dash", "width": 1},
-            }
-            for value in thresholds.values()
-        ]
-        layout = {"xaxis": axis("logged step"), "yaxis": axis(name), "shapes": lines}
+        lines = [chart.threshold("y", value) for value in thresholds.values()]
+        values = [value for entry in entries for value in entry.series(name)]
+        # One curve that diverges would flatten the rest.
+        is_wide = name == "loss" and min(values) > 0 and max(values) > 100 * min(values)
+        scale = {"type": "log", "exponentformat": "power"} if is_wide else {}
+        layout: dict[str, Any] = {
+            "xaxis": axis("logged step"),
+            "yaxis": axis(name, **scale),
+            "shapes": lines,
+        }
+        layout["showlegend"] = bool(keys)
         caption = f"Dashed in red: {'; '.join(thresholds)}." * bool(lines) + _left_out(entries)
         yield Chart(name, caption, traces, layout | {"legend": chart.legend(keys)})
 
@@ -113,7 +111,7 @@ def stages(contents: Contents) -> Iterator[Chart]:
                 **hovering(f"{stage} {share:.1f}%" for share in shares),
             }
         )
-    layout = {"xaxis": axis("workers' time", "%"), "yaxis": _rows(shown)}
+    layout = {"xaxis": axis("workers' time", "%"), "yaxis": _rows(contents, shown)}
     caption = f"The widest stage limits the rate.{_left_out(entries)}"
     yield Chart("loading stages", caption, traces, layout | {"barmode": "stack"}, len(shown) + 1)
 
@@ -142,10 +140,9 @@ def _thinned(values: Sequence[float]) -> tuple[list[int], list[float]]:
     return steps, [fmean(values[start : start + size]) for start in starts]
 
 
-def _rows(entries: Sequence[Entry]) -> dict[str, object]:
-    keys = words.varied([entry.params for entry in entries])
-    names = [e.result.label or words.pairs(e.params, keys) or f"#{e.number}" for e in entries]
-    return chart.row_axis(names)
+def _rows(contents: Contents, entries: Sequence[Entry]) -> dict[str, object]:
+    keys = contents.keys(entries) or contents.varied
+    return chart.row_axis([entry.name(keys) for entry in entries])
 
 
 def _left_out(entries: Sequence[Entry]) -> str:
