@@ -49,7 +49,7 @@ def _load(files: dict[str, Path]) -> "CompiledTokenizer":
     try:
         from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
     except ImportError:
-        cure = "Install the extra `text`, as with `uv sync --extra text`."
+        cure = "Install the extra `text`: pip install '.[text]'"
         raise SettingError(_KEY, "needs the package tokenizers", cure) from None
     settings = pretrained.read_json(files[_SETTINGS]) if _SETTINGS in files else {}
     try:
