@@ -1,7 +1,7 @@
 <?xml version='1.0' encoding='utf-8'?>
 <testsuites>
-  <testsuite name="runner" timestamp="2026-12-25T10:13:18" tests="4" failures="0" errors="0" skipped="1">
-    <testcase classname="box.counting" name="role=probe launcher=command batch_size=4 replicas=1" time="0.002">
+  <testsuite name="runner" timestamp="2026-12-25T10:59:39" tests="4" failures="0" errors="0" skipped="1">
+    <testcase classname="box.counting" name="role=probe launcher=command batch_size=4 replicas=1" time="0.003">
       <properties>
         <property name="throughput" value="400.0" />
       </properties>

@@ -1,6 +1,6 @@
 <?xml version='1.0' encoding='utf-8'?>
 <testsuites>
-  <testsuite name="runner" timestamp="2026-12-25T10:13:20" tests="2" failures="0" errors="1" skipped="0">
+  <testsuite name="runner" timestamp="2026-12-25T10:59:41" tests="2" failures="0" errors="1" skipped="0">
     <testcase classname="cpu.counting" name="launcher=command batch_size=1 replicas=1" time="0.006">
       <properties>
         <property name="throughput" value="100.0" />
