@@ -47,7 +47,7 @@ class Preparer:
     def __init__(
         self, supervisor: Supervisor, runtimes: Runtimes, scratch: Path, progress: Progress
     ) -> None:
-        self._supervisor, self._runtimes = supervisor, runtimes
+        self._supervisor, self.runtimes = supervisor, runtimes
         self._scratch, self._progress = scratch, progress
         self._steps: dict[str, _Step] = {}
 
@@ -59,12 +59,12 @@ class Preparer:
             return Prepared(job, Attempt.unstarted("skipped", reason))
         launcher, done = launcher_of(job), set()
         needs = launcher.needs(job)
-        job = self._runtimes.provide(job, needs, self._supervisor, self._progress)
+        job = self.runtimes.provide(job, needs, self._supervisor, self._progress)
         while True:
             commands = [on_hardware(job, c) for c in launcher.prepare(job, cache_dir())]
             new = {key: c for c in commands if (key := json.dumps(plain(c))) not in done}
             if not new:
-                found = conditions(job, self._runtimes.releases(job, needs))
+                found = conditions(job, self.runtimes.releases(job, needs))
                 return Prepared(replace(job, conditions=found))
             for key, command in new.items():
                 done.add(key)

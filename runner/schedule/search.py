@@ -97,9 +97,9 @@ class _Line:
         return result
 
     def _add(self, job: Job) -> int:
-        store = self._session.store
+        store, preparer = self._session.store, self._session.preparer
         try:
-            prepared = self._session.preparer.prepare(readiness.assess([job])[0])
+            prepared = preparer.prepare(readiness.assess([job], preparer.runtimes)[0])
         except RunnerError as refusal:  # Too late to refuse the run.
             prepared = Prepared(job, Attempt.unstarted("failed", str(refusal)))
         store.set_jobs([*store.jobs, prepared.job])
