@@ -70,8 +70,8 @@ def _show_list(found: Sequence[Record], name: str, console: Console) -> None:
     console.print(Text(words.pairs(params[0], [k for k in params[0] if k not in varied]), "bold"))
     table = _table("job", name)
     table.columns[1].no_wrap = False
+    keys = [key for key in varied if key != "launcher" or "workload" not in varied]
     for record in shown:
-        keys = [key for key in varied if key != "launcher" or "workload" not in varied]
         job = Text(words.pairs(record.result.params, keys) or record.result.id)
         table.add_row(words.moment(record.provenance.created), job, *_outcome(record, name))
     _print(table, len(found), console)

@@ -1,7 +1,6 @@
 """What a search makes of a job's result."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from runner.core.job import Job
 from runner.core.measurement import Metric
@@ -10,11 +9,8 @@ from runner.core.result import Result, Search
 
 def breaches(search: Search, result: Result) -> Iterator[tuple[str, bool]]:
     """Each limit that is broken, and whether it is a ceiling. A higher-is-better one is a floor."""
-    for name, limit in search.limits.items():
-        if metric := result.metrics.get(name):
-            is_ceiling = metric.better != "higher"
-            if metric.value > limit if is_ceiling else metric.value < limit:
-                yield f"{name} is {'over' if is_ceiling else 'under'} {limit:g}", is_ceiling
+    for name, value, limit in _broken(search, result):
+        yield f"{name} is {'over' if value > limit else 'under'} {limit:g}", value > limit
 
 
 def is_too_big(search: Search, result: Result) -> bool:
@@ -29,9 +25,7 @@ def is_eligible(search: Search, result: Result) -> bool:
 def shortfall(search: Search, result: Result) -> float:
     """How far it is from its limits, as a sum of shares. 0 within them."""
     return sum(
-        abs(result.metrics[name].value - limit) / (abs(limit) or 1)
-        for name, limit in search.limits.items()
-        if any(breaches(replace(search, limits={name: limit}), result))
+        abs(value - limit) / (abs(limit) or 1) for _, value, limit in _broken(search, result)
     )
 
 
@@ -50,3 +44,11 @@ def winners(search: Search, jobs: Sequence[Job], results: Sequence[Result]) -> l
     steps = [(job.step, result) for job, result in zip(jobs, results, strict=True) if job.step]
     won = {s.line: r for s, r in steps if s.role == "final" and is_eligible(search, r)}
     return [won.get(line) for line in sorted({step.line for step, _ in steps})]
+
+
+def _broken(search: Search, result: Result) -> Iterator[tuple[str, float, float]]:
+    """The name, the value and the limit of each metric that is beyond its limit."""
+    for name, limit in search.limits.items():
+        metric = result.metrics.get(name)
+        if metric and (metric.value < limit if metric.better == "higher" else metric.value > limit):
+            yield name, metric.value, limit

@@ -3,7 +3,7 @@
 import shlex
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from statistics import fmean
 from typing import Any, TypeVar
@@ -53,11 +53,9 @@ class Entry:
     @cached_property
     def latencies(self) -> list[float]:
         """At each percentile, or none. The two ends are the fastest and slowest of any repeat."""
-        name = LATENCY_PERCENTILES
-        found = [attempt.series[name] for attempt in self.attempts if name in attempt.series]
-        return (
-            [min(map(min, found)), *self.series(name)[1:-1], max(map(max, found))] if found else []
-        )
+        if not (found := self._repeats(LATENCY_PERCENTILES)):
+            return []
+        return [min(map(min, found)), *self.series(LATENCY_PERCENTILES)[1:-1], max(map(max, found))]
 
     def name(self, keys: Sequence[str]) -> str:
         parts = (self.result.label, words.pairs(self.params, keys))
@@ -71,8 +69,10 @@ class Entry:
 
     def series(self, name: str) -> list[float]:
         """The mean over its repeats, as far as the shortest one goes."""
-        found = [attempt.series[name] for attempt in self.attempts if name in attempt.series]
-        return [fmean(values) for values in zip(*found, strict=False)]
+        return [fmean(values) for values in zip(*self._repeats(name), strict=False)]
+
+    def _repeats(self, name: str) -> list[Sequence[float]]:
+        return [attempt.series[name] for attempt in self.attempts if name in attempt.series]
 
 
 @dataclass(frozen=True)
@@ -88,9 +88,11 @@ class Contents:
         runs, entries = {}, list[Entry]()
         for position, (run, store) in enumerate(stored):
             runs[name := chr(ord("A") + position % 26) * (1 + position // 26)] = run
+            best = winners(run)
             for index, result in enumerate(run.jobs):
                 params = {"run": name, **result.params} if stored[1:] else result.params
-                entries.append(_entry(len(entries), params, run, store, index))
+                entry = Entry(len(entries), params, result, is_best=result in best)
+                entries.append(_with_stored(entry, store, index) if store else entry)
         searches = [store.manifest.plan.search for _, store in stored if store]
         limits = {k: v for search in searches if search for k, v in search.limits.items()}
         return cls(runs, entries, limits)
@@ -162,24 +164,14 @@ def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
     return groups
 
 
-def _entry(
-    number: int, params: Mapping[str, Any], run: Run, store: Store | None, index: int
-) -> Entry:
-    result = run.jobs[index]
-    is_best = result in winners(run)
-    if store is None:
-        return Entry(number, params, result, is_best=is_best)
-    measured = [attempt for attempt in store.attempts(index) if attempt.status == "ok"]
+def _with_stored(entry: Entry, store: Store, index: int) -> Entry:
+    """With what the run's folder holds besides results.json."""
     folder = store.last_attempt(index)
-    has_failed = result.status != "ok" or result.verdict == "fail"
-    log = logs.tail(folder, _LOG_LINES) if folder and has_failed else []
-    return Entry(
-        number,
-        params,
-        result,
-        store.jobs[index],
-        measured,
-        log,
-        is_best,
-        store.manifest.plan.config_dirs,
+    has_failed = entry.result.status != "ok" or entry.result.verdict == "fail"
+    return replace(
+        entry,
+        job=store.jobs[index],
+        attempts=[attempt for attempt in store.attempts(index) if attempt.status == "ok"],
+        log=logs.tail(folder, _LOG_LINES) if folder and has_failed else [],
+        config_dirs=store.manifest.plan.config_dirs,
     )

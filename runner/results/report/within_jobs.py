@@ -61,15 +61,17 @@ def latencies(contents: Contents) -> Iterator[Chart]:
 def curves(contents: Contents) -> Iterator[Chart]:
     """Loss, accuracy, and any other series that a check looks at."""
     checked = {check.name for entry in contents.entries for check in entry.result.checks}
+    full_runs = _full_runs(contents)
     for name in contents.metrics:
-        entries = [entry for entry in _full_runs(contents) if len(entry.series(name)) > 2]
-        is_learning = name == "loss" or name.endswith("accuracy")
-        if not entries or not (is_learning or name in checked):
+        if not (name == "loss" or name.endswith("accuracy") or name in checked):
+            continue
+        series = {entry.number: entry.series(name) for entry in full_runs}
+        if not (entries := [entry for entry in full_runs if len(series[entry.number]) > 2]):
             continue
         keys = contents.keys(entries)
         traces = [
             {
-                **dict(zip("xy", _thinned(entry.series(name)), strict=True)),
+                **dict(zip("xy", _thinned(series[entry.number]), strict=True)),
                 "name": label(entry.result.label or words.values(entry.params, keys)),
                 "mode": "lines",
                 "line": {**chart.stroke(number), "width": 1.4},
@@ -78,7 +80,7 @@ def curves(contents: Contents) -> Iterator[Chart]:
         ]
         thresholds = dict(pair for entry in entries for pair in _thresholds(entry, name))
         lines = [chart.threshold("y", value) for value in thresholds.values()]
-        values = [value for entry in entries for value in entry.series(name)]
+        values = [value for entry in entries for value in series[entry.number]]
         # One curve that diverges would flatten the rest.
         is_wide = name == "loss" and min(values) > 0 and max(values) > 100 * min(values)
         scale = {"type": "log", "exponentformat": "power"} if is_wide else {}

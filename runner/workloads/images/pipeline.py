@@ -92,9 +92,8 @@ class Files:
             levels = (levels - np.array([_MEAN], "f").T) / np.array([_DEVIATION], "f").T
         self._levels = levels.astype(np.float16)
         self._scratch = np.empty(SHAPE, self.dtype)
-        warnings.filterwarnings(
-            "ignore", module="PIL"
-        )  # Bad EXIF data and the like, once an image.
+        # Bad EXIF data and the like, once an image.
+        warnings.filterwarnings("ignore", module="PIL")
 
     def load(self, number: int, epoch: int, row: NDArray[Any], tally: Tally) -> None:
         rng = random.Random(hash((self._transform.seed, epoch, number)))
