@@ -53,22 +53,23 @@ class Spelled(float):
         return self.text
 
 
-def parse(kind: type[T], data: object, key: str = "") -> T:
+def parse(kind: type[T], data: object, key: str = "", *, lenient: bool = False) -> T:
     """Builds a dataclass from plain data, or raises a SettingError that names the bad key.
 
+    `lenient` passes over unknown keys at any depth, as a record of a later release may have.
     A `__post_init__` that raises names its own field; the path to it is added here.
     """
     if not isinstance(data, Mapping):
         raise _mismatch(key, "a mapping of keys to values", data)
-    converters, prefix = _field_converters(kind), _join(key, "")  # type: ignore[arg-type]
+    converters, prefix = _field_converters(kind, lenient), _join(key, "")  # type: ignore[arg-type]
     for name in data:
-        if name not in converters:
+        if name not in converters and not lenient:
             cure = suggest(str(name), converters, prefix)
             raise SettingError(f"{prefix}{name}", "is not a setting", cure)
     for name in _required(kind):  # type: ignore[arg-type]
         if name not in data:
             raise SettingError(prefix + name, "is required but not set")
-    values = {name: converters[name](value, prefix + name) for name, value in data.items()}
+    values = {k: converters[k](value, prefix + k) for k, value in data.items() if k in converters}
     try:
         return kind(**values)
     except SettingError as error:
@@ -108,26 +109,27 @@ def _required(kind: type) -> list[str]:
 
 
 @cache
-def _field_converters(kind: type) -> dict[str, Converter]:
-    return {name: _converter(hint) for name, hint in field_types(kind).items()}
+def _field_converters(kind: type, lenient: bool) -> dict[str, Converter]:
+    return {name: _converter(hint, lenient) for name, hint in field_types(kind).items()}
 
 
-def _converter(hint: Any) -> Converter:
+def _converter(hint: Any, lenient: bool = False) -> Converter:
     """Reads a hint once, since history converts millions of values."""
     origin, args = get_origin(hint), get_args(hint)
+    inner = partial(_converter, lenient=lenient)
     if origin in (Union, UnionType):
-        options = [_converter(arg) for arg in args if arg is not NoneType]
+        options = [inner(arg) for arg in args if arg is not NoneType]
         return partial(_either, options, NoneType in args)
     if origin is Annotated:
-        return partial(_bounded, _converter(args[0]), args[1])
+        return partial(_bounded, inner(args[0]), args[1])
     if origin is Literal:
         return partial(_choice, args)
     if origin is tuple:
-        return partial(_sequence, [_converter(arg) for arg in args if arg is not ...], ... in args)
+        return partial(_sequence, [inner(arg) for arg in args if arg is not ...], ... in args)
     if origin is Mapping:
-        return partial(_mapping, _converter(args[1]))
+        return partial(_mapping, inner(args[1]))
     if isinstance(hint, type) and is_dataclass(hint):
-        return partial(parse, hint)
+        return partial(parse, hint, lenient=lenient)
     return _SCALARS.get(hint, lambda value, _: plain(value))
 
 

@@ -21,7 +21,7 @@ def read_record(kind: type[T], file: Path) -> T:
                 f"{file} has format {data['format']}, and this release reads up to {FORMAT}. "
                 "Upgrade the runner."
             )
-        return parse(kind, data)
+        return parse(kind, data, lenient=True)
     except OSError as error:
         raise RunnerError(f"{file} can't be read: {error.strerror}") from None
     except (ValueError, SettingError) as error:

@@ -1,0 +1,99 @@
+"""What release 6c85ffc planned, started and left half done. The expected values are its output."""
+
+import json
+import re
+import shlex
+import shutil
+import sys
+from importlib import metadata
+from pathlib import Path
+
+import pytest
+
+import runner
+from runner.machine import host
+from tests.stored import STORED
+
+PLANNED = json.loads((STORED / "format-1-jobs.json").read_text())
+
+
+@pytest.mark.parametrize("line", PLANNED)
+def test_a_command_plans_the_same_ids_params_and_vendor_command_lines(cli, line):
+    jobs = cli(*line.split(), "--dry-run", "--json").jobs
+    assert len(jobs) == len(PLANNED[line])
+    for job, released in zip(jobs, PLANNED[line], strict=True):
+        assert (job["id"], job["params"]) == (released["id"], released["params"])
+        if "command" in released:
+            words = [word for word in job["command"] if not word.startswith("--allow-run-as-root")]
+            started = shlex.join(words).replace(sys.executable, "/bench/venv/bin/python")
+            assert started == released["command"]
+
+
+def test_the_launcher_of_the_released_manual_still_works(write):
+    page = (STORED / "format-1-launcher.md").read_text()
+    for text, name in re.findall(r"^```\w+\n(# (\S+)\n.*?)^```", page, re.DOTALL | re.MULTILINE):
+        write(name, text)
+    run = runner.run("workload=compress launcher.level=1,9")
+    assert [(job.status, job.params["launcher.level"]) for job in run] == [("ok", 1), ("ok", 9)]
+    assert all(job.metrics["throughput"].unit == "MB/s" for job in run)
+
+
+def as_if_killed_here(name):
+    """A copy with this machine's folder, processor and versions. Its models' hashes stay."""
+    shutil.copytree(STORED / "format-1" / name, "copy")
+    versions = {each.name.replace("-", "_"): each.version for each in metadata.distributions()}
+    for file in Path("copy").glob("*.json"):
+        file.write_text(file.read_text().replace("/bench/project", str(Path.cwd())))
+    plan = json.loads(Path("copy/plan.json").read_text())
+    here = versions | {"the processor": host.processor()}
+    for job in plan["plan"]["jobs"]:
+        job["conditions"] = {key: here.get(key, was) for key, was in job["conditions"].items()}
+    Path("copy/plan.json").write_text(json.dumps(plan))
+    return {file: file.read_bytes() for file in Path("copy").glob("*/*/measurement.json")}
+
+
+@pytest.mark.parametrize(
+    ("name", "repeats"),
+    [("inference", [2, 2]), ("training", [1, 1]), ("comparison", [3, 3]), ("search", [1] * 4)],
+)
+def test_a_killed_run_is_finished_and_keeps_what_it_had_measured(cli, name, repeats):
+    measured = as_if_killed_here(f"killed-{name}")
+    done = cli("resume", "copy", "--json")
+    assert [(job["status"], job["repeats"]) for job in done.jobs] == [("ok", n) for n in repeats]
+    assert {file: file.read_bytes() for file in measured} == measured
+    assert len(list(Path("copy").glob("*/[0-9]*/measurement.json"))) == sum(repeats)
+    assert [each["pairs"] for each in done.json["comparisons"]] == (
+        [3] if name == "comparison" else []
+    )
+    assert [best["batch_size"] for best in done.json["best"]] == ([4] if name == "search" else [])
+
+
+def test_a_killed_run_still_refuses_another_model(cli):
+    as_if_killed_here("killed-inference")
+    plan = Path("copy/plan.json")
+    plan.write_text(plan.read_text().replace('"layers": 3', '"layers": 2'))
+    done = cli("resume", "copy")
+    assert done.status == 2
+    assert "the model's content was b2eed6a429cc, and is" in done.err
+
+
+def with_more_keys(record):
+    if isinstance(record, dict) and record.keys() & {"provenance", "status", "workload", "value"}:
+        record = {**record, "from_a_later_release": {"x": 1}}
+    if isinstance(record, dict):
+        free = ("params", "chosen", "best", "candidate", "facts")
+        return {key: v if key in free else with_more_keys(v) for key, v in record.items()}
+    return [with_more_keys(item) for item in record] if isinstance(record, list) else record
+
+
+@pytest.mark.parametrize("kept", ["results.json", "plan.json"])
+def test_records_with_keys_of_a_later_release_open(cli, kept):
+    shutil.copytree(STORED / "format-1/comparison", "copy")
+    for file in Path("copy").rglob("*.json"):
+        file.write_text(json.dumps(with_more_keys(json.loads(file.read_text()))))
+    if kept == "plan.json":
+        Path("copy/results.json").unlink()
+    listed = cli("history", "copy", "--json")
+    assert (listed.err, len(listed.json)) == ("", 2)
+    released = runner.load(STORED / "format-1/comparison")
+    assert runner.load("copy").comparisons[0].ratio == pytest.approx(released.comparisons[0].ratio)
