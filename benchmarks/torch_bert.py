@@ -5,7 +5,7 @@ import torch
 from torch.nn.functional import cross_entropy
 from transformers import BertConfig, BertForPreTraining
 
-from runner.core.training import Recipe
+from runner.tasks.train.messages import Recipe
 
 
 class TorchTrainer:

@@ -18,9 +18,10 @@ from pathlib import Path
 import numpy as np
 from ratios import report, take_turns
 
-from runner.core.inference import SessionSettings
-from runner.core.training import Dimensions, Recipe
-from runner.workloads.training.layout import Manifest
+from launchers.ort_session.messages import SessionSettings
+from launchers.ort_session.training.layout import Manifest
+from runner.models.messages import Dimensions
+from runner.tasks.train.messages import Recipe
 
 # Each with its target against PyTorch, and its number of rounds.
 MODELS = {
@@ -48,7 +49,7 @@ def batch_for(recipe: Recipe) -> dict[str, np.ndarray]:
 
 
 def ours(recipe: Recipe, folder: Path, threads: int) -> Work:
-    from runner.workloads.training.trainer import Trainer
+    from launchers.ort_session.training.trainer import Trainer
 
     trainer = Trainer(folder, recipe, SessionSettings("cpu", threads=threads), seed=0)
     return partial(trainer.step, [batch_for(recipe)], RATE)
@@ -66,7 +67,7 @@ def product(recipe: Recipe, folder: Path, threads: int) -> Work:
     """One large product in ONNX Runtime, with its right side packed ahead: the best case."""
     import onnxruntime as ort
 
-    from runner.workloads.models.graph import Graph
+    from runner.models.graph import Graph
 
     graph, x = Graph(), np.ones((SQUARE, SQUARE), np.float32)
     y = graph.op("MatMul", graph.input("x", np.float32, x.shape), graph.parameter("w", x))
@@ -124,8 +125,8 @@ def compare(name: str, folder: Path) -> None:
     import onnxruntime as ort
     from torch_bert import TorchTrainer
 
-    from runner.workloads.training import forward, graphs
-    from runner.workloads.training.trainer import Trainer
+    from launchers.ort_session.training import forward, graphs
+    from launchers.ort_session.training.trainer import Trainer
 
     recipe = replace(MODELS[name][0], dropout=0)
     batch, theirs = batch_for(recipe), TorchTrainer(recipe)
@@ -157,7 +158,7 @@ def compare(name: str, folder: Path) -> None:
 
 
 def main() -> None:
-    from runner.workloads.training import graphs
+    from launchers.ort_session.training import graphs
 
     for name in sys.argv[1:] or MODELS:
         with tempfile.TemporaryDirectory() as folder:

@@ -24,9 +24,9 @@ from ratios import take_turns
 
 from runner import api
 from runner.core.progress import Progress
-from runner.core.training import Dimensions
+from runner.models import bert
+from runner.models.messages import Dimensions
 from runner.results.store import Manifest
-from runner.workloads.models import bert
 
 ONE_RUN = """
 import sys, time, numpy, onnxruntime

@@ -9,10 +9,10 @@ from runner.core.errors import SettingError
 from runner.core.job import Job
 from runner.core.launcher import FOLDER, Command, Need
 from runner.core.measurement import Measurement
+from runner.core.paths import absolute
 from runner.core.settings import Runtime
 from runner.core.typed import parse
 
-from .paths import absolute
 from .patterns import Source, read_metrics
 
 

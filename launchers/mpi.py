@@ -7,8 +7,7 @@ from dataclasses import dataclass, fields, replace
 from runner.core.errors import SettingError
 from runner.core.job import Job
 from runner.core.launcher import Command, Need
-
-from .paths import program
+from runner.core.paths import program
 
 # In `mpi_args`, these would start other ranks than the job says, or clash with our own flags.
 _OWN_FLAGS = {
@@ -78,11 +77,14 @@ class Mpi:
 
     def worker_needs(self, job: Job, ranks: int) -> list[Need]:
         """As `mpi_needs`, for a worker of our own."""
-        binding = Need("module", "mpi4py", "which several ranks need and the extra `mpi` installs")
-        return [*self.mpi_needs(job, ranks), *[binding] * (ranks > 1)]
+        needs = self.mpi_needs(job, ranks)
+        if ranks > 1:
+            purpose = "which several ranks need and the extra `mpi` installs"
+            needs.append(Need("module", "mpi4py", purpose))
+        return needs
 
     def worker_ranks(self, worker: Command, job: Job, ranks: int) -> Command:
         """As `under_mpirun`, for a worker of our own."""
         # Where ranks outnumber cores, one that waits for the others must leave them its core.
         env = {"OMPI_MCA_mpi_yield_when_idle": "1"} if ranks > 1 else {}
-        return self.under_mpirun(replace(worker, env=env), job, ranks)
+        return self.under_mpirun(replace(worker, env={**worker.env, **env}), job, ranks)

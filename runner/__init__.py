@@ -11,23 +11,33 @@ if TYPE_CHECKING:
     from runner.core.errors import RunnerError
     from runner.core.job import Job
     from runner.core.launcher import Command, Launcher, Need
-    from runner.core.measurement import Measurement, Metric
+    from runner.core.measurement import Measurement, Metric, Operator
+    from runner.tasks.engine import Engine
 
 __version__ = "0.1.0"
 __all__ = [
     "Command",
+    "Engine",
     "Job",
     "Launcher",
     "Measurement",
     "Metric",
     "Need",
+    "Operator",
     "RunnerError",
     "compare",
     "load",
     "run",
 ]
 
-_CHEAPEST_FIRST = ("core.errors", "core.job", "core.measurement", "core.launcher", "api")
+_CHEAPEST_FIRST = (
+    "core.errors",
+    "core.job",
+    "core.measurement",
+    "core.launcher",
+    "tasks.engine",
+    "api",
+)
 
 
 def __getattr__(name: str) -> Any:

@@ -4,7 +4,6 @@ Only this package becomes importable. Putting its parent on the path would expos
 site-packages too, and a runtime built for one ONNX Runtime release would import another.
 """
 
-import importlib
 import importlib.util
 import os
 import sys
@@ -26,6 +25,9 @@ if "runner" not in sys.modules:
     _expose_package()
 
 if __name__ == "__main__":
-    # Our workers leave arithmetic to ONNX Runtime. NumPy's idle pool would only spin at start-up.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    sys.exit(importlib.import_module(sys.argv[1]).main(sys.argv[2:]))
+    if sys.argv[-1] != "--blas":
+        # Most workers leave arithmetic to an engine. NumPy's idle pool would only spin at start-up.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    from runner.core.plugins import import_module
+
+    sys.exit(import_module(sys.argv[1]).main(sys.argv[2:]))

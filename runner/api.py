@@ -1,8 +1,8 @@
 """Joins the rooms: plan, check, execute, judge, store."""
 
 import shlex
-from collections.abc import Sequence
-from contextlib import AbstractContextManager, ExitStack, closing
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, closing, suppress
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
@@ -17,7 +17,13 @@ from runner.execute.limits import explain as describe
 from runner.judge.jobs import judge
 from runner.machine import host
 from runner.plan import expand, versus
+from runner.plan import search as search_plan
 from runner.plan.library import Library
+from runner.plan.overrides import require_local
+from runner.plan.plugins import launcher_of
+from runner.prepare.dry_run import dry_run as plan_commands
+from runner.report.delimited import Summary
+from runner.report.files import derived_files
 from runner.results.folders import RESULTS, find_run
 from runner.results.records import read_record
 from runner.results.run import Run
@@ -25,13 +31,15 @@ from runner.results.store import Manifest, Store
 from runner.schedule import cluster
 from runner.schedule.compare import compare as run_pairs
 from runner.schedule.conclusion import compare_stored, conclude
-from runner.schedule.rehearsal import rehearse
 from runner.schedule.resume import reopen, unfinished
 from runner.schedule.search import search
 from runner.schedule.session import Session, begin
 from runner.schedule.sweep import sweep
 
 Words = str | Path | Sequence[str | Path]
+
+_STRATEGIES = {"sweep": sweep, "compare": run_pairs, "search": search}
+_HOST_MEMORY_SHARE = 0.8
 
 
 def run(
@@ -111,20 +119,32 @@ def plan_comparison(
     baseline: list[str], candidate: list[str], config_dirs: Sequence[str | Path], metric: str | None
 ) -> Plan:
     planned = versus.plan(baseline, candidate, Library.open(config_dirs), _thread_counts(), metric)
-    rehearse(planned)  # Refuses sides that don't differ.
+    plan_commands(planned)  # Refuses sides that don't differ.
     return replace(planned, config_dirs=tuple(map(str, config_dirs)))
+
+
+def plan_search(
+    overrides: Sequence[str],
+    config_dirs: Sequence[str],
+    maximize: str | None,
+    limits: Mapping[str, float],
+    command: str = "search",
+) -> tuple[Plan, Candidates]:
+    require_local(overrides, command)
+    memory_gib = round(host.describe()["memory_gib"] * _HOST_MEMORY_SHARE, 1)
+    return search_plan.plan(plan(overrides, config_dirs), maximize, limits, memory_gib)
 
 
 def preview(planned: Plan) -> Run:
     """Each job with its command, from a run that starts and writes nothing."""
     results = [
         replace(
-            judge(each.job, []),
+            judge(each.slot, []),
             command=each.command.argv,
             status="skipped" if each.lacks else "planned",
             reason="; ".join(each.lacks) or None,
         )
-        for each in rehearse(planned)
+        for each in plan_commands(planned)
     ]
     return Run(
         directory=None,
@@ -150,8 +170,7 @@ def resume(store: Store, failed: bool, progress: Progress) -> Run:
     if is_concluded and not failed and (done := load(store.directory)).exit_status < 128:
         return done
     if not (indices := unfinished(store, failed)):
-        store.publish(done := conclude(store))
-        return done
+        return _publish(store, conclude(store))
     opening = cluster.reopen if store.manifest.plan.on_slurm else reopen
     return _see_through(opening(store, indices, failed, progress))
 
@@ -164,15 +183,13 @@ def _see_through(opening: AbstractContextManager[Session | cluster.Cluster]) -> 
             with opening as session:
                 store = claim.enter_context(closing(session.store))
                 _follow(session)
-            store.publish(finished := conclude(store))
-            return finished
+            return _publish(store, conclude(store))
         except KeyboardInterrupt as interruption:
             if store is None:
                 raise
             status = getattr(interruption, "exit_status", 130)
             partial = replace(conclude(store), exit_status=status, exit_reason="interrupted")
-            store.publish(partial)
-            raise Interrupted(partial) from None
+            raise Interrupted(_publish(store, partial)) from None
         except OSError as error:
             if store is None:
                 raise
@@ -180,15 +197,22 @@ def _see_through(opening: AbstractContextManager[Session | cluster.Cluster]) -> 
 
 
 def _follow(session: Session | cluster.Cluster) -> None:
-    plan = session.store.manifest.plan
     if isinstance(session, cluster.Cluster):
         session.sweep()
-    elif plan.search:
-        search(session, plan.search, session.store.candidates())
-    elif plan.pairs:
-        run_pairs(session)
     else:
-        sweep(session)
+        _STRATEGIES[session.store.manifest.plan.strategy](session)
+
+
+def _publish(store: Store, run: Run) -> Run:
+    store.publish(run, derived_files(run, store.manifest, summaries(store.manifest.plan)))
+    return run
+
+
+def summaries(planned: Plan) -> list[Summary | None]:
+    """For each job, what makes its row of summary.tsv."""
+    with suppress(RunnerError):  # A run is whole without it, if a user's launcher has gone.
+        return [launcher_of(job).tsv_row(job) for job in planned.jobs]
+    return [None] * len(planned.jobs)
 
 
 def provenance() -> Provenance:

@@ -12,6 +12,9 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from runner.execute.supervisor import Supervisor
+from tests.jobs import Bench
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 
@@ -56,6 +59,12 @@ def write():
         return path
 
     return write
+
+
+@pytest.fixture
+def bench(tmp_path):
+    with Supervisor() as supervisor:
+        yield Bench(supervisor, tmp_path)
 
 
 @dataclass

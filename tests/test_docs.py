@@ -40,7 +40,7 @@ def test_a_pages_examples_work(page, cli, write):
         elif language == "sh":
             for line in re.findall(r"^runner\b.*", code.replace("\\\n", ""), re.MULTILINE):
                 words = shlex.split(line, comments=True)[1:]
-                done = cli(*words, *["--dry-run"] * (marker == "plan only"))
+                done = cli(*words, *(["--dry-run"] if marker == "plan only" else []))
                 exits = re.search(r"# exits (\d)", line) if not marker else None
                 assert done.status == (int(exits[1]) if exits else 0), line + done.err + done.out
 

@@ -6,7 +6,7 @@ checks:
   - {metric: mlm_accuracy, last: 10, above: 0.85}
 
 launchers:
-  ort_session:
+  engines:
     steps: 360
     seq_len: 16
     batch_size: 8

@@ -1,9 +1,9 @@
 # BERT pretraining throughput: masked-language plus next-sentence loss.
 launcher: ort_session
 
-# What applies under one launcher only.
+# What applies under one launcher only, or under any engine, such as ort_session.
 launchers:
-  ort_session:
+  engines:
     model: bert_tiny
     task: train
     head: pretrain

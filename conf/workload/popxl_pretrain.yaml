@@ -3,7 +3,7 @@ defaults: [squad_train, _self_]
 launcher: poprun
 
 launchers:
-  ort_session:
+  engines:
     head: pretrain
 
   poprun:

@@ -2,7 +2,7 @@
 launcher: ort_session
 
 launchers:
-  ort_session:
+  engines:
     model: bert_tiny
     task: infer
     head: squad

@@ -2,7 +2,7 @@
 defaults: [squad_infer, _self_]
 
 launchers:
-  ort_session:
+  engines:
     task: train
     optimizer: AdamW
     learning_rate: 3e-5

@@ -1,66 +1,154 @@
-"""Measures work in ONNX Runtime sessions, in workers of our own.
+"""The engine ONNX Runtime. See docs/inference.md and docs/training.md."""
 
-`workload.task` chooses the module that does it. See docs/inference.md and docs/training.md.
-"""
-
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, fields, replace
+from functools import partial
 from pathlib import Path
-from typing import Any, Literal, Protocol
+from typing import Annotated, Any, ClassVar, Literal, get_args
 
+from runner.core.errors import SettingError
 from runner.core.job import Job
 from runner.core.launcher import Command, Need
 from runner.core.measurement import Measurement
-from runner.core.settings import Measure
-from runner.core.typed import convert
+from runner.core.paths import absolute
+from runner.core.result import Result
+from runner.core.settings import Vendor
+from runner.core.typed import Bounds, parse
+from runner.tasks.commands import CHECKING_THREADS, worker
+from runner.tasks.engine import Engine
+from runner.tasks.train.options import options_of, recipe_of
 
-from . import infer, train
-from .keys import Keys
+from ..mpi import Mpi
+from . import summary
+from .messages import Build, CheckStep, Graphs, SessionSettings
+from .provider import NeedsProvider
 
-
-class Task(Protocol):
-    """A module with a launcher's methods as functions."""
-
-    OPTIONS: type
-
-    def metrics(self, job: Job) -> Sequence[str]: ...
-    def needs(self, keys: Keys, job: Job) -> list[Need]: ...
-    def prepare(self, keys: Keys, job: Job, cache: Path) -> list[Command]: ...
-    def command(self, keys: Keys, job: Job, folder: Path) -> Command: ...
-    def read(self, job: Job, folder: Path) -> Measurement: ...
-
-
-_TASKS: dict[str, Task] = {"infer": infer, "train": train}
+_HERE = "runner.launchers.ort_session"
+_UNUSED_KEYS = {
+    "infer": tuple(key.name for key in fields(Mpi)),
+    "train": ("io_binding", "output_tuning_results", "verbose"),
+}
 
 
 @dataclass(frozen=True)
-class OrtSession(Keys):
-    def options(self, workload: Mapping[str, Any]) -> type:
-        return _task(workload).OPTIONS
+class OrtSession(Engine, Mpi):
+    tasks: ClassVar = {
+        "infer": f"{_HERE}.inference.Inference",
+        "train": f"{_HERE}.training.engine.Training",
+    }
+    vendors: ClassVar = get_args(Vendor)  # The provider decides.
 
-    def metrics(self, job: Job) -> Sequence[str]:
-        return _task(job.options).metrics(job)
+    opt_level: Literal[0, 1, 2, 99] = 99
+    io_binding: bool = False
+    input_tuning_results: str | None = None
+    output_tuning_results: str | None = None
+    log_severity: Annotated[int, Bounds(0, 4)] = 2
+    verbose: bool = False
+    profile: bool = False
 
-    def shorten(self, job: Job) -> Job:
-        """A few calls show whether a job fits. In training, step 2 is the first full one."""
-        if job.options["task"] == "train":
-            options = {**job.options, "untimed_steps": 1}
-            return replace(job, options=options, steps=2, measure=Measure(repeats=1))
-        options = {**job.options, "max_warmup_seconds": 0.0}
-        return replace(job, options=options, measure=Measure(iterations=2, repeats=1))
+    def settings(self, job: Job) -> dict[str, Any]:
+        shared = {"session": self._session(job), "profiling": self.profile}
+        if _trains(job):
+            return shared | {"graphs": job.facts.get("graphs")}
+        return shared | {
+            "io_binding": self.io_binding,
+            "output_tuning_results": absolute(job, self.output_tuning_results),
+            "verbose": self.verbose,
+        }
 
     def needs(self, job: Job) -> list[Need]:
-        return _task(job.options).needs(self, job)
+        provider, sku = self._session(job).provider, job.hardware
+        fallback = None if provider == "cpu" else sku.runtime
+        needs: list[Need] = [
+            NeedsProvider("module", "onnxruntime", sku.name, fallback=fallback, provider=provider),
+            *(need for need in super().needs(job) if need.kind != "module"),
+        ]
+        if tuning := absolute(job, self.input_tuning_results):
+            needs.append(Need("file", tuning, "launcher.input_tuning_results"))
+        return needs + self.worker_needs(job, job.replicas)
 
     def prepare(self, job: Job, cache: Path) -> list[Command]:
-        return _task(job.options).prepare(self, job, cache)
+        steps = super().prepare(job, cache)
+        if _trains(job) and "checkpoint" in job.facts:
+            steps += self._graph_steps(job, cache)
+        return steps
 
     def command(self, job: Job, folder: Path) -> Command:
-        return _task(job.options).command(self, job, folder)
+        for name in _UNUSED_KEYS[job.options["task"]]:
+            if getattr(self, name) != getattr(OrtSession, name):
+                problem = f"has no effect on workload={job.workload}"
+                raise SettingError(f"launcher.{name}", problem, "Leave it out.")
+        if not _trains(job):
+            return super().command(job, folder)
+        if job.replicas > 1 and "device_id" in job.hardware.provider_options:
+            problem = "would put every replica on one device"
+            cure = "Choose devices with hardware.device_ids."
+            raise SettingError("hardware.provider_options.device_id", problem, cure)
+        return self.worker_ranks(super().command(job, folder), job, job.replicas)
 
     def read(self, job: Job, folder: Path) -> Measurement:
-        return _task(job.options).read(job, folder)
+        measured = super().read(job, folder)
+        return replace(measured, notes=(*measured.notes, *_placement_notes(job, measured.facts)))
+
+    def tsv_row(self, job: Job) -> Callable[[Result], dict[str, Any]] | None:
+        return None if _trains(job) else partial(summary.row, job)
+
+    def blas_threads(self, job: Job) -> None:
+        return None
+
+    def device_count(self, job: Job) -> int:
+        return 0 if job.hardware.provider == "cpu" else self.ranks_per_host(job.replicas)
+
+    def for_check(self) -> "OrtSession":
+        return replace(self, profile=True, output_tuning_results=None, verbose=False)
+
+    def for_reference(self) -> "OrtSession":
+        return replace(self.for_check(), profile=False, input_tuning_results=None)
+
+    def _graph_steps(self, job: Job, cache: Path) -> Iterator[Command]:
+        """Builds the graphs of a training step, and checks one step where there is doubt."""
+        can_build = any(name.startswith("onnxruntime-training") for name in job.runtime.packages)
+        source = options_of(job).gradients or ("onnxruntime-training" if can_build else "own")
+        # Every replica runs the same graphs, so a sweep over their number shares these steps.
+        recipe = replace(recipe_of(job), replicas=1)
+        python = sys.executable if source == "own" else job.python
+        yield worker(python, f"{_HERE}.training.build", Build(recipe, source, str(cache)))
+        if "graphs" in job.facts and (self.device_count(job) or recipe.precision == "fp16"):
+            session = replace(self._session(job), threads=CHECKING_THREADS)
+            order = CheckStep(parse(Graphs, job.facts["graphs"]), recipe, session)
+            yield worker(job.python, f"{_HERE}.training.check_placement", order)
+
+    def _session(self, job: Job) -> SessionSettings:
+        provider = job.hardware.provider
+        if provider is None:
+            problem = f"is not set for {job.hardware.name}, so ONNX Runtime can't use it"
+            raise SettingError("hardware.provider", problem, "Set it, or choose another launcher.")
+        if provider == "cpu" and job.hardware.provider_options:
+            raise SettingError("hardware.provider_options", "has no effect on the cpu provider")
+        provider_options = dict(job.hardware.provider_options)
+        if provider == "tensorrt" and job.precision == "fp16":
+            # Without this, TensorRT builds an fp32 engine even from an fp16 model.
+            provider_options.setdefault("trt_fp16_enable", "True")
+        return SessionSettings(
+            provider,
+            provider_options,
+            threads=job.threads or 0,
+            opt_level=self.opt_level,
+            log_severity=self.log_severity,
+            input_tuning_results=absolute(job, self.input_tuning_results),
+        )
 
 
-def _task(workload: Mapping[str, Any]) -> Task:
-    return _TASKS[convert(Literal[tuple(_TASKS)], workload.get("task", "infer"), "workload.task")]
+def _trains(job: Job) -> bool:
+    return bool(job.options["task"] == "train")
+
+
+def _placement_notes(job: Job, facts: Mapping[str, Any]) -> Iterator[str]:
+    if (job.hardware.provider == "cpu") != (job.hardware.vendor == "cpu"):
+        yield f"ran on the {job.hardware.provider} provider, not on {job.hardware.name}"
+    total = sum((placed := facts.get("nodes", {})).values())
+    for other, nodes in placed.items():
+        if other != facts["provider"]:
+            name = other.removesuffix("ExecutionProvider")
+            yield f"{nodes / total:.1%} of nodes ({nodes} of {total}) fell back to {name}"

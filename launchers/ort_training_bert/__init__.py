@@ -69,7 +69,7 @@ class OrtTrainingBert(Mpi):
         return needs
 
     def prepare(self, job: Job, cache: Path) -> list[Command]:
-        worker = entry_point(sys.executable, "runner.workloads.fingerprint")
+        worker = entry_point(sys.executable, "runner.worker.hash_files")
         files = (f"binary_sha256={_binary(job)}", f"model_sha256={Graph.of(job).file}")
         return [Command((*worker, str(cache), *files))]
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from runner.core.job import Job
 from runner.core.launcher import FOLDER
+from runner.core.paths import absolute
 
-from ..paths import absolute
 from .options import TrainOptions
 
 PERF_DIR = "perf"

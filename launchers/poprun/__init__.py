@@ -12,9 +12,9 @@ from runner.core.errors import SettingError
 from runner.core.job import Job
 from runner.core.launcher import FACTS_FILE, Command, Need
 from runner.core.measurement import Measurement
+from runner.core.paths import absolute, program
 from runner.core.typed import Count
 
-from ..paths import absolute, program
 from ..patterns import read_metrics
 from .application import Application, application_of, options_type, refuse_repeats
 from .rules import Values
@@ -153,7 +153,8 @@ class Poprun:
 
     def _check_reachable_without_poprun(self, job: Job, application: Application) -> None:
         by_environment = ("partition", "vipu_host", "offline", "program")
-        changed = ["replicas"] * (job.replicas > 1) + [
+        changed = ["replicas"] if job.replicas > 1 else []
+        changed += [
             f"launcher.{name}"
             for name, value in vars(self).items()
             if value != getattr(Poprun, name) and name not in by_environment

@@ -9,9 +9,9 @@ from typing import Any, Literal
 from runner.core.errors import SettingError
 from runner.core.job import PASSED_ON, Job
 from runner.core.launcher import Need
+from runner.core.paths import absolute
 from runner.core.typed import Count, Index, NonNegative, Positive, parse
 
-from ..paths import absolute
 from ..patterns import Source
 from .rules import Rule, Values
 

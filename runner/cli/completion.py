@@ -10,9 +10,8 @@ from typing import get_args
 from runner.cli.arguments import COMMANDS, FLAGS_WITH_VALUE
 from runner.core.errors import RunnerError
 from runner.core.job import is_work
-from runner.core.result import Verdict
+from runner.core.result import STATES, Verdict
 from runner.plan.library import GROUPS, Library
-from runner.results.words import STYLES
 
 # Where we have nothing to offer, both fall back on file names.
 _SCRIPTS = {
@@ -73,11 +72,12 @@ def _candidates(before: Sequence[str], word: str) -> Iterable[str]:
     usage, previous = COMMANDS[command or "run"], before[-1] if before else ""
     if previous in ("--metric", "--maximize", "--limit"):
         metrics = [key for key in _vocabulary(before) if key.startswith("expect.")]
-        return [key.removeprefix("expect.") + "=" * (previous == "--limit") for key in metrics]
+        ending = "=" if previous == "--limit" else ""
+        return [key.removeprefix("expect.") + ending for key in metrics]
     if previous in FLAGS_WITH_VALUE:
         return {"--format": usage.formats, "--cfg": ["job"]}.get(previous, [])
     if word.startswith("-"):
-        return [*usage.all_flags, *["--vs"] * (command == "compare")]
+        return [*usage.all_flags, "--vs"] if command == "compare" else usage.all_flags
     if command in ("list", "completion"):
         return GROUPS if command == "list" else _SCRIPTS
     if "=" not in usage.words:
@@ -86,7 +86,7 @@ def _candidates(before: Sequence[str], word: str) -> Iterable[str]:
     keys = _vocabulary(before)
     if command == "history":
         keys = {k: v for k, v in keys.items() if is_work(k) and not k.startswith("hydra")}
-        keys |= {"status": list(STYLES), "verdict": list(get_args(Verdict)), "id": [], "label": []}
+        keys |= {"status": list(STATES), "verdict": list(get_args(Verdict)), "id": [], "label": []}
     return [*(COMMANDS if may_name_command else ()), *_overrides(keys, word)]
 
 

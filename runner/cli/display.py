@@ -6,11 +6,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from runner.core.job import Job
 from runner.core.measurement import Attempt
 from runner.core.progress import Progress
-from runner.core.result import Plan
-from runner.results import words
+from runner.core.result import Plan, Slot
+from runner.report import formatting
 
 if TYPE_CHECKING:
     from rich.live import Live
@@ -36,7 +35,7 @@ class _Lines(Progress):
         self._detail = ""
 
     def say(self, text: str) -> None:
-        print(words.text(text), file=sys.stderr, flush=True)
+        print(formatting.text(text), file=sys.stderr, flush=True)
 
     def expect(self, attempts: int) -> None:
         self._total = self._done + attempts
@@ -46,17 +45,17 @@ class _Lines(Progress):
             self.say(text)
         self._detail = text
 
-    def finished(self, job: Job, attempt: Attempt) -> None:
+    def finished(self, slot: Slot, attempt: Attempt) -> None:
         self._done += 1
         name = "throughput" if "throughput" in attempt.metrics else next(iter(attempt.metrics), "")
         if metric := attempt.metrics.get(name):
-            outcome = f"{name} {words.quantity(metric)}"
+            outcome = f"{name} {formatting.quantity(metric)}"
         else:
             outcome = attempt.status + (f", {attempt.reason}" if attempt.reason else "")
-        self.say(f"[{self._done}/{self._total}] {self._name(job)}: {outcome}")
+        self.say(f"[{self._done}/{self._total}] {self._name(slot)}: {outcome}")
 
-    def _name(self, job: Job) -> str:
-        return job.label or words.pairs(job.params, self._keys)
+    def _name(self, slot: Slot) -> str:
+        return slot.job.label or formatting.pairs(slot.params, self._keys)
 
 
 class _Bar(_Lines):
@@ -70,18 +69,18 @@ class _Bar(_Lines):
         self._spent_s = 0.0
 
     def say(self, text: str) -> None:
-        self._live.console.out(words.text(text), highlight=False)
+        self._live.console.out(formatting.text(text), highlight=False)
 
-    def started(self, job: Job) -> None:
-        self._job, self._detail, self._began = self._name(job), "", time.monotonic()
+    def started(self, slot: Slot) -> None:
+        self._job, self._detail, self._began = self._name(slot), "", time.monotonic()
         self.tick()
 
     def detail(self, text: str) -> None:
         self._detail = text
 
-    def finished(self, job: Job, attempt: Attempt) -> None:
+    def finished(self, slot: Slot, attempt: Attempt) -> None:
         self._spent_s += time.monotonic() - self._began
-        super().finished(job, attempt)
+        super().finished(slot, attempt)
 
     def tick(self) -> None:
         from rich.text import Text
@@ -97,7 +96,7 @@ class _Bar(_Lines):
             ("━" * filled, "green"),
             ("━" * (16 - filled), "dim"),
             f" {self._done}/{self._total}" if self._total else "",
-            words.text(f" {clock}  {self._job} {self._detail}"),
+            formatting.text(f" {clock}  {self._job} {self._detail}"),
             no_wrap=True,
             overflow="ellipsis",
         )

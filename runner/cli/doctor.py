@@ -11,21 +11,21 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from importlib import metadata
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from runner import api
 from runner.core.errors import RunnerError
 from runner.core.job import Job
-from runner.core.settings import PATHS
+from runner.core.settings import PATHS, Provider
 from runner.core.typed import plain
-from runner.machine import devices, host, runtimes
+from runner.machine import devices, host, interpreters
 from runner.machine.vendors import DRIVERS
 from runner.plan.catalog import Catalog
 from runner.plan.layer import COMMAND_LINE, Setting, split
 from runner.plan.library import Library
 from runner.plan.overrides import spell
-from runner.results import words
-from runner.schedule import readiness
+from runner.prepare import preflight
+from runner.report import formatting
 
 _PROGRAMS = ("mpirun", "poprun", "amd-smi", "rocm-smi", "gc-info")
 _INFERENCE = "bert_infer"
@@ -92,7 +92,7 @@ def _examine(library: Library, skus: Sequence[str], config_dirs: Sequence[str]) 
             except RunnerError as error:
                 planned.append((Finding(sku, workload, (str(error),)), ()))
     # All in one call, which asks each driver and each interpreter once.
-    assessments = iter(readiness.assess([job for _, jobs in planned for job in jobs]))
+    assessments = iter(preflight.assess([job for _, jobs in planned for job in jobs]))
     findings = []
     for finding, jobs in planned:
         own = [next(assessments) for _ in jobs]
@@ -119,10 +119,20 @@ def _inventory(config_dirs: Sequence[str]) -> dict[str, Any]:
         "host": host.describe(),
         "interpreter": sys.executable,
         "onnxruntime": {wheel: metadata.version(wheel) for wheel in wheels},
-        "providers": runtimes.providers(sys.executable),
+        "providers": _providers(),
         "programs": {name: shutil.which(name) for name in _PROGRAMS},
         "paths": paths,
     }
+
+
+def _providers() -> list[str]:
+    with suppress(RunnerError):
+        full_names = interpreters.ask(
+            sys.executable, "onnxruntime", "module.get_available_providers()"
+        )
+        names = (name.removesuffix("ExecutionProvider").lower() for name in full_names)
+        return [name for name in names if name in get_args(Provider)]
+    return []
 
 
 def _machine_lines(here: dict[str, Any], found: dict[str, devices.Detection]) -> Iterator[str]:
@@ -171,14 +181,16 @@ def _sku_lines(sku: str, findings: Sequence[Finding]) -> Iterator[str]:
         if finding.workload:
             own = [gap for gap in finding.lacks if gap not in common]
             state = "needs" if own else "needs only the above" if common else "ready"
-            yield _wrapped("  ", f"{finding.workload}: {'also ' * bool(own and common)}{state}")
+            if own and common:
+                state = f"also {state}"
+            yield _wrapped("  ", f"{finding.workload}: {state}")
             yield from (_wrapped("    - ", gap) for gap in own)
             yield from (_wrapped("    note: ", note) for note in finding.notes)
 
 
 def _wrapped(lead: str, text: str) -> str:
     return textwrap.fill(
-        words.text(text),
+        formatting.text(text),
         max(40, shutil.get_terminal_size().columns),
         initial_indent=lead,
         subsequent_indent=" " * len(lead),

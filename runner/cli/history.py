@@ -8,12 +8,12 @@ from collections.abc import Iterator, Sequence
 from rich.console import Console
 
 from runner import api
-from runner.cli import history_text
 from runner.core.errors import RunnerError, suggest
 from runner.core.files import user_path
 from runner.plan.filters import parse_filters
 from runner.plan.library import Library
-from runner.results import delimited, history, words
+from runner.report import delimited, formatting, history_text
+from runner.results import history
 from runner.results.folders import find_runs
 from runner.results.history import Record
 from runner.results.run import Run
@@ -50,11 +50,11 @@ def _runs(tops: Sequence[str]) -> Iterator[Run]:
                 try:
                     yield api.load(folder)
                 except (RunnerError, OSError) as error:
-                    print(words.text(f"skipped: {error}"), file=sys.stderr)
+                    print(formatting.text(f"skipped: {error}"), file=sys.stderr)
 
 
 def _metric(found: Sequence[Record], chosen: str | None) -> str:
-    names = words.ranked_metrics([record.result for record in found])
+    names = formatting.ranked_metrics([record.result for record in found])
     if chosen and chosen not in names:
         raise RunnerError(
             f"--metric {chosen} was measured by none of these. {suggest(chosen, names)}"

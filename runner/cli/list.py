@@ -7,9 +7,10 @@ from rich.table import Table
 from rich.text import Text
 
 from runner.core.errors import RunnerError, suggest
+from runner.core.plugins import bundled
 from runner.plan import yaml_file
-from runner.plan.library import GROUPS, Library, bundled
-from runner.results import words
+from runner.plan.library import GROUPS, Library
+from runner.report import formatting
 
 
 def main(args: Namespace) -> int:
@@ -24,14 +25,16 @@ def main(args: Namespace) -> int:
         if options := library.options(group):
             table.add_row(Text(group, "bold"))
         for option in options:
-            table.add_row(Text(f"  {words.text(option)}"), _description(library, group, option))
+            table.add_row(
+                Text(f"  {formatting.text(option)}"), _description(library, group, option)
+            )
     Console().print(table)
     return 0
 
 
 def _description(library: Library, group: str, option: str) -> Text:
     try:
-        text = Text(words.text(library.summary(group, option)))
+        text = Text(formatting.text(library.summary(group, option)))
         file = library.files(f"{group}/{option}")[0]
     except RunnerError as error:
         return Text(str(error), "red")

@@ -7,9 +7,9 @@ from pathlib import Path
 from runner import api
 from runner.core.errors import RunnerError
 from runner.core.files import user_path, write_text
+from runner.report.contents import Contents
+from runner.report.markdown import to_markdown
 from runner.results.folders import find_run
-from runner.results.report.contents import Contents
-from runner.results.report.markdown import to_markdown
 from runner.results.store import REPORT, Store
 
 
@@ -23,7 +23,7 @@ def main(args: Namespace) -> int:
             print(text, end="")
             return 0
     else:
-        from runner.results.report.page import to_html
+        from runner.report.html.page import to_html
 
         text = to_html(contents)
     file = user_path(args.output) if args.output else folders[-1] / REPORT

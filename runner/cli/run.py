@@ -12,16 +12,15 @@ from typing import Any
 from runner import api
 from runner.cli.display import display
 from runner.core.errors import RunnerError, suggest
-from runner.core.launcher import FOLDER
 from runner.core.progress import Progress
 from runner.core.result import Plan
 from runner.core.typed import plain
 from runner.machine import slurm
-from runner.results import delimited, words
+from runner.prepare.dry_run import dry_run
+from runner.report import delimited, plan_text
 from runner.results.records import to_yaml
 from runner.results.run import Run
 from runner.results.store import Manifest, Store
-from runner.schedule.rehearsal import rehearse
 
 
 def main(args: Namespace) -> int:
@@ -35,8 +34,8 @@ def carry_out(plan: Plan, args: Namespace, metric: str | None = None, explain: b
     if args.cfg:
         _show_configs(plan, args.package, as_json=args.format == "json")
         return 0
-    print(headline(plan), file=sys.stderr)
-    if args.format == "tsv" and (args.dry_run or not any(map(delimited.is_inference, plan.jobs))):
+    print(plan_text.headline(plan), file=sys.stderr)
+    if args.format == "tsv" and (args.dry_run or not any(api.summaries(plan))):
         raise RunnerError("--format tsv is the summary of measured inference jobs. Try csv.")
     if args.dry_run and args.format == "table":
         _show_commands(plan)
@@ -60,23 +59,12 @@ def watched(plan: Plan, work: Callable[[Progress], Run]) -> Run:
         return interruption.run
 
 
-def headline(plan: Plan) -> str:
-    """How many jobs a command expanded to, and along which keys."""
-    sizes = {key: len({repr(job.chosen.get(key)) for job in plan.jobs}) for key in plan.varied}
-    along = ", ".join(f"{key} ({size})" for key, size in sizes.items())
-    equal = f"; {words.count(plan.duplicates, 'duplicate')} left out" if plan.duplicates else ""
-    size = words.count(len(plan.jobs), "job")
-    if plan.pairs:
-        size = f"{words.count(len(plan.pairs), 'comparison')}: {size}"
-    return size + (f" along {along}" if along else "") + equal
-
-
 def show(run: Run, form: str) -> int:
     """Prints the results. Any form but the table has stdout to itself."""
     if run.directory or run.comparisons:
         from rich.console import Console
 
-        from runner.results import terminal
+        from runner.report import terminal
 
         terminal.show(run, Console(stderr=form != "table", highlight=False))
     if form == "json":
@@ -84,24 +72,16 @@ def show(run: Run, form: str) -> int:
     elif form == "csv":
         print(delimited.to_csv(run), end="")
     elif form == "tsv" and run.directory:
-        print(delimited.to_summary(Store.open(Path(run.directory)).jobs, run.jobs), end="")
+        plan = Store.open(Path(run.directory)).manifest.plan
+        print(delimited.to_summary(api.summaries(plan), run.jobs), end="")
     return run.exit_status
 
 
 def _show_commands(plan: Plan) -> None:
-    for index, each in enumerate(rehearse(plan)):
-        job, command = each.job, each.command
-        name = f"{job.label} " if job.label else ""
-        remarks = [f"{index}: {name}{words.pairs(job.params, job.params)}", *job.notes]
-        remarks += [f"on Slurm: {words.text(slurm.request(job))}"] if plan.on_slurm else []
+    for index, each in enumerate(dry_run(plan)):
+        remarks = [f"on Slurm: {slurm.request(each.slot.job)}"] if plan.on_slurm else []
         remarks += [f"will be skipped: {gap}" for gap in each.lacks]
-        remarks += [f"expect.{name}={value:g}" for name, value in job.expect.items()]
-        remarks += [f"in {command.cwd}"] if command.cwd not in (None, job.workdir) else []
-        remarks += [f"{FOLDER}/{name} -> {target}" for name, target in command.links.items()]
-        remarks += [f"{FOLDER}/{name}: {text}" for name, text in command.files.items()]
-        variables = [f"{name}={shlex.quote(value)}" for name, value in command.env.items()]
-        print(*(f"# {' '.join(words.text(remark).split())}" for remark in remarks), sep="\n")
-        print(*variables, shlex.join(command.argv), end="\n\n")
+        print(plan_text.command(index, each.slot, each.command, remarks), end="\n\n")
 
 
 def _show_configs(plan: Plan, package: str | None, as_json: bool) -> None:

@@ -10,14 +10,9 @@ from runner.cli import run
 from runner.core.errors import RunnerError
 from runner.core.result import Candidates, Plan
 from runner.core.typed import convert
-from runner.machine import host
-from runner.plan import search
-from runner.plan.overrides import require_local
-from runner.results import words
+from runner.report import formatting
 from runner.results.run import Run
 from runner.results.store import Manifest
-
-_HOST_MEMORY_SHARE = 0.8
 
 
 def main(args: Namespace) -> int:
@@ -30,7 +25,6 @@ def main(args: Namespace) -> int:
 def plan(
     overrides: Sequence[str], config_dirs: Sequence[str], args: Namespace
 ) -> tuple[Plan, Candidates]:
-    require_local(overrides, args.command)
     limits = {}
     for word in args.limit or ():
         name, equals, value = word.partition("=")
@@ -39,14 +33,13 @@ def plan(
         if name in limits:
             raise RunnerError(f"--limit {name} is given twice. Keep one.")
         limits[name] = convert(float, value, f"--limit {name}")
-    memory_gib = round(host.describe()["memory_gib"] * _HOST_MEMORY_SHARE, 1)
-    return search.plan(api.plan(overrides, config_dirs), args.maximize, limits, memory_gib)
+    return api.plan_search(overrides, config_dirs, args.maximize, limits, args.command)
 
 
 def execute(planned: Plan, candidates: Candidates, strict: bool = False) -> Run:
     assert planned.search is not None
     lines = candidates.lines
-    sizes = f"{words.count(len(lines), 'line')} of up to {max(map(len, lines)):,} values"
+    sizes = f"{formatting.count(len(lines), 'line')} of up to {max(map(len, lines)):,} values"
     print(f"searching {planned.search.key}: {sizes}", file=sys.stderr)
     manifest = Manifest(planned, api.provenance(), strict)
     return run.watched(planned, partial(api.execute, manifest, candidates=candidates))

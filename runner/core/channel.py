@@ -3,10 +3,10 @@
 A live worker finds the socket's path in $RUNNER_CHANNEL, and connects as soon as it starts:
 
     worker  {"progress": "step 5, loss 6.2"}    at any time, optional
-    worker  {"ready": true}                     loaded and warm; it now sleeps until told
+    worker  {"ready": true, "may_pin": true}    loaded and warm; it now sleeps until told
     runner  {"run": 100, "seconds": 2.0}        at least this many calls, for at least this long
-    worker  {"times_s": [...]}                  then it sleeps again. If the order said "frozen",
-                                                the runner sees to that, with SIGSTOP
+    worker  {"seconds": {...}, "units": [...]}  the calls' `Timings`. Then it sleeps again. If the
+                                                order said "frozen", the runner sees to that
     runner  {"stop": true}                      it writes its report and exits
 """
 

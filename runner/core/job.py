@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
 from runner.core.settings import (
     Check,
@@ -82,18 +82,13 @@ class Settings:
     checks: tuple[Check, ...] = ()
 
 
-@dataclass(frozen=True)
-class SearchStep:
-    """A job's place in a search. A `fit` probe only shows whether the job runs to its end."""
-
-    line: int
-    position: int
-    role: Literal["fit", "probe", "final"]
-
-
 @dataclass(frozen=True, kw_only=True)
 class Job(Settings):
-    """Settings, with the workload and launcher that use them and what planning learned."""
+    """What was asked for: settings, with the workload and launcher that use them.
+
+    Preparation adds only `facts` and `devices`, which launchers read. The rest of what a run
+    knows of a job is in its `Slot`.
+    """
 
     workload: str
     launcher: str
@@ -107,10 +102,12 @@ class Job(Settings):
     """Where the user ran the command: the base of their relative paths."""
     import_dirs: tuple[str, ...] = ()
     """Where a user's launcher may lie."""
+    engine_runtime: Runtime | None = None
+    """The runtime that its engine names, for when the current interpreter lacks the engine."""
+    only_fits: bool = False
+    """Whether all that matters is that it runs to its end."""
 
     label: str | None = None
-    side: Literal["baseline", "candidate"] | None = None
-    step: SearchStep | None = None
     overrides: tuple[str, ...] = ()
     """The words that plan this job again."""
     chosen: Mapping[str, Any] = field(default_factory=dict)
@@ -121,20 +118,11 @@ class Job(Settings):
     """The accelerators that it was given."""
     facts: Mapping[str, Any] = field(default_factory=dict)
     """What the launcher's preparation found out."""
-    conditions: Mapping[str, str] = field(default_factory=dict)
-    """What must not change while its run is unfinished: the model's content, the device..."""
-    machine: Mapping[str, Any] | None = None
-    """The compute node that ran it, on a cluster."""
 
     @property
     def python(self) -> str:
         """The interpreter for the measured code."""
         return self.runtime.python or sys.executable
-
-    @property
-    def only_fits(self) -> bool:
-        """Whether all that matters is that it runs to its end."""
-        return self.step is not None and self.step.role == "fit"
 
     def path(self, name: str) -> str:
         """A site path. A placeholder stands in for an unset one, so that a dry run needs none."""
@@ -172,8 +160,6 @@ class Job(Settings):
     def params(self) -> dict[str, Any]:
         """What identifies this job in a table."""
         named = {
-            "side": self.side,
-            "role": self.step.role if self.step else None,
             "hardware": self.hardware.name,
             "model": self.model.name if self.model else None,
             "workload": self.workload,

@@ -1,13 +1,15 @@
 """The contract between the runner and a launcher. docs/launchers.md walks through it."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Literal, Protocol
 
 from runner.core.job import Job
 from runner.core.measurement import Measurement
+from runner.core.settings import Runtime
 
 FOLDER = "<folder>"
 """What stands for an attempt's folder before there is one."""
@@ -25,17 +27,46 @@ class Need:
     program, file, folder   `name` is one
     files                   `name` is a glob pattern, which `count` files must match
     module                  the job's interpreter can import `name`
-    provider                our worker needs ONNX Runtime with the provider `name`
     devices                 `count` of the SKU's accelerators; by default, one for each replica
     impossible              the SKU can never run this job, and `name` says why
     """
 
-    kind: Literal[
-        "program", "file", "folder", "files", "module", "provider", "devices", "impossible"
-    ]
+    kind: Literal["program", "file", "folder", "files", "module", "devices", "impossible"]
     name: str
     purpose: str = ""
     count: int = 1
+
+
+Ask = Callable[[str, str], list[str]]
+"""Imports a module in the job's interpreter, and gives the words of an expression over `module`.
+
+Raises RunnerError, with the interpreter's last words, if either fails.
+"""
+
+
+@dataclass(frozen=True)
+class Dependency(Need):
+    """Internal: a module that a worker of ours runs on. An engine may demand more of it.
+
+    Where our own interpreter won't do, and the user chose none, `fallback` is built. `purpose`
+    names who asks for that one.
+    """
+
+    fallback: Runtime | None = None
+
+    @property
+    def title(self) -> str:
+        return self.name
+
+    def is_met_here(self) -> bool | None:
+        """By the runner's own interpreter. None if that can't be told without loading it."""
+        return find_spec(self.name) is not None
+
+    def problem(self, ask: Ask) -> str | None:
+        """What is wrong with the job's interpreter, as the rest of a sentence about it."""
+        # Not by importing it, which takes seconds for a large framework.
+        found = ask("importlib.util", f"filter(None, [module.find_spec({self.name!r})])")
+        return None if found else f"has no {self.title}"
 
 
 @dataclass(frozen=True)
@@ -77,9 +108,7 @@ class Command:
 class Launcher(Protocol):
     """Plain data in, plain data out. The `launcher.*` keys are the constructor's arguments.
 
-    Two more methods are optional, and let planning catch typos: `options(workload: Mapping)`
-    returns the dataclass that the `workload.*` keys must fit, and `metrics(job)` returns the
-    names of the metrics that `read` can give.
+    `plan.plugins.Plugin` has the optional methods, each with what holds in its absence.
     """
 
     def needs(self, job: Job) -> list[Need]:

@@ -1,8 +1,8 @@
 """What one attempt measured."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from runner.core.settings import Check
 
@@ -28,9 +28,43 @@ class Metric:
     high: float | None = None
 
 
+class Timing(NamedTuple):
+    """One call: its durations by name, `latency` being the whole, and how many things it did."""
+
+    seconds: Mapping[str, float]
+    units: int
+
+
+@dataclass
+class Timings:
+    """Consecutive calls, as columns."""
+
+    seconds: dict[str, list[float]] = field(default_factory=lambda: {"latency": []})
+    units: list[int] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return len(self.units)
+
+    @property
+    def latencies_s(self) -> list[float]:
+        return self.seconds["latency"]
+
+    def add(self, timing: Timing) -> None:
+        self.units.append(timing.units)
+        for name, seconds in timing.seconds.items():
+            self.seconds.setdefault(name, []).append(seconds)
+
+    def without_first(self) -> "Timings":
+        return Timings({name: each[1:] for name, each in self.seconds.items()}, self.units[1:])
+
+
+BlockMetrics = Mapping[str, Callable[[Timings], float]]
+"""The metrics that a few calls are enough for, each with its formula."""
+
+
 @dataclass(frozen=True)
 class Operator:
-    """What one type of operator costs in one call of a model."""
+    """What one type of operator, or one function, costs in one timed call."""
 
     calls: int
     ms: float
@@ -39,7 +73,10 @@ class Operator:
 
 @dataclass(frozen=True)
 class Answer:
-    """What a model gave for its first inputs. `inputs` and `digest` are hashes."""
+    """What a model gave for its first inputs. `inputs` and `digest` are hashes.
+
+    `inputs` is empty for a function, which makes its own.
+    """
 
     inputs: str
     digest: str

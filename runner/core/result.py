@@ -1,9 +1,10 @@
 """A run: its plan before, and its results after. Field names are those of the stored JSON."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, Literal
+from functools import cached_property
+from typing import Any, Literal, get_args
 
 from runner.core.errors import SettingError
 from runner.core.job import Job
@@ -12,6 +13,8 @@ from runner.core.settings import Device
 
 FORMAT = 1
 Verdict = Literal["pass", "fail", "inconclusive"]
+STATES: tuple[str, ...] = (*get_args(Verdict), *get_args(Status))
+"""What a table's status column may show: the verdict where there is one."""
 
 
 @dataclass(frozen=True)
@@ -46,11 +49,38 @@ class Candidates:
 
 
 @dataclass(frozen=True)
+class SearchStep:
+    """A job's place in a search. A `fit` probe only shows whether the job runs to its end."""
+
+    line: int
+    position: int
+    role: Literal["fit", "probe", "final"]
+
+
+@dataclass(frozen=True)
+class Slot:
+    """A job's place in a run: what its strategy wants it for, and what it was prepared on."""
+
+    job: Job
+    side: Literal["baseline", "candidate"] | None = None
+    step: SearchStep | None = None
+    conditions: Mapping[str, str] = field(default_factory=dict)
+    """What must not change while the run is unfinished: the model's content, the device..."""
+    machine: Mapping[str, Any] | None = None
+    """The compute node that ran it, on a cluster."""
+
+    @property
+    def params(self) -> dict[str, Any]:
+        place = {"side": self.side, "role": self.step.role if self.step else None}
+        return {key: value for key, value in place.items() if value} | self.job.params
+
+
+@dataclass(frozen=True)
 class Plan:
     """The jobs that a command line expanded to."""
 
     overrides: tuple[str, ...]
-    jobs: tuple[Job, ...]
+    slots: tuple[Slot, ...]
     varied: tuple[str, ...] = ()
     """The keys along which the jobs differ."""
     duplicates: int = 0
@@ -60,9 +90,19 @@ class Plan:
     pairs: tuple[tuple[int, int], ...] = ()
     """For each comparison, the positions of its baseline and its candidate among the jobs."""
     search: Search | None = None
-    """If set, `jobs` grows as the search goes on."""
+    """If set, `slots` grows as the search goes on."""
     on_slurm: bool = False
     config_dirs: tuple[str, ...] = ()
+
+    @cached_property
+    def jobs(self) -> tuple[Job, ...]:
+        return tuple(slot.job for slot in self.slots)
+
+    @property
+    def strategy(self) -> Literal["sweep", "compare", "search", "cluster"]:
+        if self.on_slurm:
+            return "cluster"
+        return "search" if self.search else "compare" if self.pairs else "sweep"
 
 
 @dataclass(frozen=True)
@@ -128,6 +168,8 @@ class Comparison:
     pairs: int = 0
     notes: tuple[str, ...] = ()
     causes: tuple[Cause, ...] = ()
+    outputs: Literal["equal", "differ"] | None = None
+    """Equal allows for rounding. None where they could not be compared."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -144,3 +186,9 @@ class Provenance:
             datetime.fromisoformat(self.created)
         except ValueError:
             raise SettingError("created", f"is not a time: {self.created!r}") from None
+
+
+def varied_keys(all_params: Sequence[Mapping[str, Any]]) -> list[str]:
+    """The keys whose values differ between jobs."""
+    keys = dict.fromkeys(key for params in all_params for key in params)
+    return [key for key in keys if any(p.get(key) != all_params[0].get(key) for p in all_params)]

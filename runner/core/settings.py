@@ -29,6 +29,8 @@ class Runtime:
     python: str | None = None
     packages: tuple[str, ...] = ()
     python_version: str | None = None
+    torch_backend: str | None = None
+    """Which build of PyTorch to install, as uv's `--torch-backend` names them."""
 
     def __post_init__(self) -> None:
         for index, word in enumerate(self.packages):

@@ -76,6 +76,11 @@ def parse(kind: type[T], data: object, key: str = "", *, lenient: bool = False) 
         raise SettingError(_join(key, error.key), error.problem, error.cure) from None
 
 
+def construct(kind: type[T], arguments: Mapping[str, Any], key: str = "") -> T:
+    """As `parse`, for a class that need not be a dataclass."""
+    return parse(kind, arguments, key) if is_dataclass(kind) else kind(**plain(arguments))
+
+
 def convert(hint: Any, value: object, key: str) -> Any:
     """The value as the type that `hint` asks for, where its meaning is beyond doubt."""
     return _converter(hint)(value, key)

@@ -10,6 +10,7 @@ from typing import Any
 
 from runner.core.channel import Channel, Message
 from runner.core.launcher import Budget
+from runner.core.measurement import Timings
 from runner.execute.limits import Exit
 from runner.machine import processes
 
@@ -79,22 +80,25 @@ class Handle:
         self.exit: Exit | None = None
         """Set once the job's last process has gone."""
         self.line: WorkerLine | None = None
+        self.may_pin = False
+        """Whether a live worker's main thread may be bound to one core, once it is ready."""
         self._wait_until = wait_until
         self._kill = kill
         self._ready = self._frozen = False
 
     def ready(self) -> bool:
         """Waits until a live worker is loaded and warm. False if it ended first."""
-        self._ready = self._ready or self._reply() is not None
+        if not self._ready and (news := self._reply()) is not None:
+            self._ready, self.may_pin = True, news.get("may_pin", False)
         return self._ready
 
-    def run(self, budget: Budget) -> list[float] | None:
-        """Has a live worker time its calls, in seconds each. None if it ended first."""
+    def run(self, budget: Budget) -> Timings | None:
+        """Has a live worker time its calls. None if it ended first."""
         self._send(**order_to_run(budget))
         reply = self._reply()
-        return reply["times_s"] if reply else None
+        return Timings(**reply) if reply else None
 
-    def take_turn(self, budget: Budget) -> list[float] | None:
+    def take_turn(self, budget: Budget) -> Timings | None:
         """Like `run`, for a worker of one process, which is then frozen until its next order.
 
         That silences its spinning threads at once, where waiting for them takes some 50 ms.
@@ -103,7 +107,7 @@ class Handle:
         reply = self._reply()
         self._signal(signal.SIGSTOP)
         self._frozen = True
-        return reply["times_s"] if reply else None
+        return Timings(**reply) if reply else None
 
     def stop(self) -> None:
         """Tells a live worker to write its report and exit."""

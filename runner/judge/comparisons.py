@@ -6,17 +6,16 @@ from dataclasses import dataclass, replace
 from statistics import fmean
 
 from runner.core.job import Job
-from runner.core.measurement import BLOCKS, Answer, Attempt, Metric
+from runner.core.measurement import BLOCKS, Attempt, Metric
 from runner.core.result import Comparison, Verdict
 from runner.judge.causes import causes
 from runner.judge.intervals import FEWEST_FOR_INTERVAL, Interval, difference_interval
+from runner.judge.outputs import compare_outputs
 from runner.judge.paired import RISK, Rule, log_ratio
 from runner.judge.repeats import sift
 
 _UNKNOWN_NOISE = 1.25
 """Single runs of the same work on a shared machine differ by 7%. This is over three times that."""
-_ROUNDING = 1e-4
-"""Outputs that differ by less have only been summed in another order."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +68,9 @@ class Match:
             note = f"the usual block disagrees with the total time ({overall.centre:.3f})"
             verdict, result = "inconclusive", replace(result, notes=(*result.notes, note))
         result = replace(result, causes=causes(self.baseline.profile, self.candidate.profile))
+        if result.causes and not _same_profiler(self.baseline.job, self.candidate.job):
+            note = "each launcher has its own names for operators, so causes can't match them up"
+            result = replace(result, notes=(*result.notes, note))
         result = replace(result, ratio=ratio.centre, low=ratio.low, high=ratio.high)
         return _concluded(result, verdict, f"{len(logs)} pairs")
 
@@ -124,16 +126,15 @@ class Match:
 
     def _described(self) -> Comparison:
         before, after = self.baseline.job.params, self.candidate.job.params
-        keys = [key for key in before | after if key != "side"]
-        answers = [
-            next((a.answer for a in s.counted), None) for s in (self.baseline, self.candidate)
-        ]
+        keys = list(before | after)
+        outputs, note = compare_outputs(self.baseline.counted, self.candidate.counted)
         return Comparison(
             params={key: before[key] for key in keys if key in before},
             candidate={key: after.get(key) for key in keys if before.get(key) != after.get(key)},
             metric=self.metric,
             tolerance=self.candidate.job.tolerance,
-            notes=tuple(_output_notes(*answers)),
+            notes=(note,) if note else (),
+            outputs=outputs,
         )
 
 
@@ -164,28 +165,13 @@ def _unfit(metric: Metric | None) -> str | None:
     return f"is {metric.value:g}, and a ratio needs it above 0" if metric.value <= 0 else None
 
 
+def _same_profiler(baseline: Job, candidate: Job) -> bool:
+    return baseline.launcher_options.get("_target_") == candidate.launcher_options.get("_target_")
+
+
 def _release_notes(*sides: Side) -> Iterator[str]:
     before, after = (next((a.facts.get("packages") for a in s.counted), None) for s in sides)
     if isinstance(before, dict) and isinstance(after, dict):
         for name in before:
             if after.get(name, before[name]) != before[name]:
                 yield f"{name} is {before[name]} in the baseline, {after[name]} in the candidate"
-
-
-def _output_notes(before: Answer | None, after: Answer | None) -> Iterator[str]:
-    if before is None or after is None:
-        return
-    if before.inputs != after.inputs:
-        yield "outputs were not compared, since the two sides take different inputs"
-    elif before.shapes != after.shapes:
-        yield f"outputs differ in shape: {_shapes(before)} against {_shapes(after)}"
-    elif before.digest != after.digest:
-        error = math.dist(before.sample, after.sample) / (math.hypot(*before.sample) or 1)
-        if error > _ROUNDING:
-            yield f"outputs differ on the same inputs, by {error:.2g} (relative L2 error)"
-        elif error == 0:
-            yield "outputs differ on the same inputs, though only in a few values"
-
-
-def _shapes(answer: Answer) -> str:
-    return ", ".join(str(list(shape)) for shape in answer.shapes)

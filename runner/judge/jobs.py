@@ -5,39 +5,40 @@ from dataclasses import replace
 
 from runner.core.job import Job
 from runner.core.measurement import Attempt, Metric
-from runner.core.result import CheckResult, Result, Verdict
+from runner.core.result import CheckResult, Result, Slot, Verdict
 from runner.judge import checks
 from runner.judge.gates import gate, is_stale
 from runner.judge.repeats import combine, fault, remaining, sift
 
 
-def judge(job: Job, attempts: Sequence[Attempt]) -> Result:
+def judge(slot: Slot, attempts: Sequence[Attempt]) -> Result:
+    job = slot.job
     counted, retried = sift(job, attempts)
     notes = [*job.notes, *(note for attempt in attempts for note in attempt.notes)]
     result = Result(
         id=job.id,
         label=job.label,
-        params=job.params,
+        params=slot.params,
         overrides=job.overrides,
         status="planned",
         notes=tuple(dict.fromkeys(notes)),
         expectation_dropped=job.expectation_dropped,
         devices=job.devices,
-        machine=job.machine,
+        machine=slot.machine,
     )
     if not attempts:
         return result
     latest = (counted or attempts)[-1]
     wall_s = sum(attempt.wall_s for attempt in attempts)
     result = replace(result, command=latest.command, facts=latest.facts, wall_s=wall_s)
-    if missing := remaining(job, attempts):
-        reason = latest.reason if job.side else f"it was stopped with {missing} more to run"
+    if missing := remaining(slot, attempts):
+        reason = latest.reason if slot.side else f"it was stopped with {missing} more to run"
         result = replace(result, status="interrupted", reason=reason)
-        return replace(result, metrics=combine(job, counted), repeats=len(counted))
+        return replace(result, metrics=combine(slot, counted), repeats=len(counted))
     if latest.status != "ok":
         result = replace(result, status=latest.status, reason=latest.reason)
     else:
-        result = _with_verdict(result, job, counted)
+        result = _with_verdict(result, slot, counted)
     if not retried:
         return result
     if result.status == "ok" and not fault(job, latest):
@@ -46,8 +47,8 @@ def judge(job: Job, attempts: Sequence[Attempt]) -> Result:
     return replace(result, notes=(*result.notes, f"failed {len(retried) + 1} times"))
 
 
-def _with_verdict(result: Result, job: Job, attempts: Sequence[Attempt]) -> Result:
-    metrics = combine(job, attempts)
+def _with_verdict(result: Result, slot: Slot, attempts: Sequence[Attempt]) -> Result:
+    job, metrics = slot.job, combine(slot, attempts)
     outcomes = [gate(name, metrics.get(name), v, job.tolerance) for name, v in job.expect.items()]
     for check in (*job.checks, *attempts[-1].checks):
         # A check holds only if it holds in every repeat.

@@ -6,6 +6,7 @@ from statistics import fmean
 
 from runner.core.job import Job
 from runner.core.measurement import Attempt, Metric
+from runner.core.result import Slot
 from runner.judge import checks
 from runner.judge.gates import gate
 from runner.judge.intervals import FEWEST_FOR_INTERVAL, Looks, mean_interval, risk_per_look
@@ -15,22 +16,24 @@ _CHEAP_S = 30.0
 _MOST_REPEATS = 10
 
 
-def remaining(job: Job, attempts: Sequence[Attempt]) -> int:
+def remaining(slot: Slot, attempts: Sequence[Attempt]) -> int:
     """How many more attempts the job is due, as far as can be told now."""
+    job = slot.job
     counted, _ = sift(job, attempts)
     if any(attempt.status != "ok" for attempt in counted):
         return 0
-    looks = looks_of(job, counted)
+    looks = looks_of(slot, counted)
     if len(counted) < looks.fewest or len(counted) >= looks.most:
         return max(0, looks.fewest - len(counted))
-    metrics = combine(job, counted, job.expect)
+    metrics = combine(slot, counted, job.expect)
     verdicts = {gate(n, metrics.get(n), v, job.tolerance).verdict for n, v in job.expect.items()}
     return int("inconclusive" in verdicts and "fail" not in verdicts)
 
 
-def looks_of(job: Job, counted: Sequence[Attempt]) -> Looks:
+def looks_of(slot: Slot, counted: Sequence[Attempt]) -> Looks:
     """The job's fewest and most repeats. The first one shows whether more are cheap."""
-    if job.side:  # Its comparison decides.
+    job = slot.job
+    if slot.side:  # Its comparison decides.
         return Looks(1, 1)
     repeats, most = job.measure.repeats, job.measure.max_repeats
     if not job.expect or (repeats and repeats < FEWEST_FOR_INTERVAL and not most):
@@ -42,10 +45,10 @@ def looks_of(job: Job, counted: Sequence[Attempt]) -> Looks:
 
 
 def combine(
-    job: Job, counted: Sequence[Attempt], names: Collection[str] | None = None
+    slot: Slot, counted: Sequence[Attempt], names: Collection[str] | None = None
 ) -> dict[str, Metric]:
     """The mean of each metric that every repeat has. The unit of its interval is the process."""
-    risk = risk_per_look(_RISK, looks_of(job, counted))
+    risk = risk_per_look(_RISK, looks_of(slot, counted))
     combined = {}
     for name, metric in counted[0].metrics.items() if counted else ():
         if (names is None or name in names) and all(name in a.metrics for a in counted):

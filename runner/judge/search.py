@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from runner.core.job import Job
 from runner.core.measurement import Metric
-from runner.core.result import Result, Search
+from runner.core.result import Result, Search, Slot
 
 
 def breaches(search: Search, result: Result) -> Iterator[tuple[str, bool]]:
@@ -39,9 +38,11 @@ def unmeasured(search: Search, result: Result) -> list[str]:
     return [name for name in needed if name not in result.metrics and result.status == "ok"]
 
 
-def winners(search: Search, jobs: Sequence[Job], results: Sequence[Result]) -> list[Result | None]:
+def winners(
+    search: Search, slots: Sequence[Slot], results: Sequence[Result]
+) -> list[Result | None]:
     """For each line, the full run that won, if one did."""
-    steps = [(job.step, result) for job, result in zip(jobs, results, strict=True) if job.step]
+    steps = [(slot.step, result) for slot, result in zip(slots, results, strict=True) if slot.step]
     won = {s.line: r for s, r in steps if s.role == "final" and is_eligible(search, r)}
     return [won.get(line) for line in sorted({step.line for step, _ in steps})]
 

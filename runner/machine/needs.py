@@ -18,7 +18,7 @@ def unmet(need: Need) -> str | None:
     elif need.kind == "folder" and not path.is_dir():
         problem = "is not a folder"
     elif need.kind == "files" and (found := _count(need.name)) < need.count:
-        problem = f"matches {found or 'no'} file{'s' * (found != 1)}"
+        problem = f"matches {found or 'no'} file{'' if found == 1 else 's'}"
         problem += f", and {need.count} are needed" if need.count > 1 else ""
     else:
         return None

@@ -12,7 +12,7 @@ from runner.core.job import Job, Settings
 from runner.core.launcher import Launcher
 from runner.core.settings import PATHS, Hardware, Measure, Model, Runtime, compile_pattern
 from runner.core.typed import field_types, parse, plain
-from runner.plan import usage
+from runner.plan import engines, unused_settings
 from runner.plan.catalog import Catalog
 from runner.plan.interpolate import interpolate
 from runner.plan.layer import COMMAND_LINE, DELETE, Key, Layer, Setting, last, merge, origin_of
@@ -66,8 +66,7 @@ def _site_paths() -> list[tuple[str, str]]:
 def _build(layer: Layer, catalog: Catalog, cores: int | None) -> Job:
     tree = merge(layer)
     if (fallback := last(layer, "hardware", "runtime")) and isinstance(fallback.value, str):
-        name, own = catalog.get(fallback)
-        tree["hardware"]["runtime"] = {"name": name, **merge(own).get("runtime", {})}
+        tree["hardware"]["runtime"] = _runtime_named(fallback, catalog)
     _tidy(tree)
     has_threads = tree.get("threads") is not None
     interpolated = interpolate(tree, cores)
@@ -79,11 +78,12 @@ def _build(layer: Layer, catalog: Catalog, cores: int | None) -> Job:
         raise SettingError("workload.launcher", "is not set", cure)
     workload_name = str(workload.pop("name"))
     launcher_name = str(launcher_options.pop("name", launcher_options.get("_target_")))
-    import_dirs = tuple(str(folder.parent) for folder in catalog.library.folders[:-1])
+    import_dirs = catalog.library.import_dirs
     plugin = Plugin(launcher_options, import_dirs)
     if is_dataclass(plugin.launcher):
         launcher_options = {"_target_": launcher_options["_target_"], **plain(plugin.launcher)}
     options, variables = _options(plugin, workload, interpolated)
+    engines.require_task(plugin.launcher, launcher_name, options.get("task"), catalog)
 
     job = Job(
         **vars(parse(Settings, tree)),
@@ -94,11 +94,12 @@ def _build(layer: Layer, catalog: Catalog, cores: int | None) -> Job:
         launcher_options=plain(launcher_options),
         workdir=str(Path.cwd()),
         import_dirs=import_dirs,
+        engine_runtime=_engine_runtime(plugin.launcher, catalog),
     )
     if (
         cores
         and not has_threads
-        and job.threads not in (None, share := default_threads(job, cores))
+        and job.threads not in (None, share := default_threads(plugin, job, cores))
     ):
         # `${threads}` was resolved before it was known how many ranks share the cores.
         return _build([*layer, Setting(("threads",), share, "the default")], catalog, cores)
@@ -107,6 +108,18 @@ def _build(layer: Layer, catalog: Catalog, cores: int | None) -> Job:
     for pattern in job.oom_patterns:
         compile_pattern(pattern, "oom_patterns")
     return _checked_by(plugin, job, layer, interpolated, cores)
+
+
+def _runtime_named(choice: Setting, catalog: Catalog) -> dict[str, Any]:
+    name, own = catalog.get(choice)
+    return {"name": name, **merge(own).get("runtime", {})}
+
+
+def _engine_runtime(launcher: object, catalog: Catalog) -> Runtime | None:
+    if not (engines.tasks_of(launcher) and (name := getattr(launcher, "runtime", None))):
+        return None
+    choice = Setting(("runtime",), name, f"{type(launcher).__name__}.runtime")
+    return parse(Runtime, _runtime_named(choice, catalog), "runtime")
 
 
 def _tidy(tree: dict[str, Any]) -> None:
@@ -170,8 +183,8 @@ def _checked_by(
 ) -> Job:
     """The job, once its launcher has accepted it, with `threads` set if the launcher has any."""
     typed = [".".join(setting.key) for setting in layer if setting.origin == COMMAND_LINE]
-    planned = usage.commands(plugin, job)
-    usage.check_passed_on(plugin, job, planned, interpolated, typed)
+    planned = unused_settings.commands(plugin, job)
+    unused_settings.check_passed_on(plugin, job, planned, interpolated, typed)
     if cores:
         job = with_default_threads(plugin, job, cores, planned)
     named = {f"expect.{name}": name for name in job.expect}

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from runner.core.errors import SettingError, suggest
 from runner.core.job import Settings
 from runner.core.typed import convert, field_types
+from runner.plan import engines
 from runner.plan.catalog import Catalog
 from runner.plan.layer import DELETE, Layer, Setting, flatten, last, row, split
 
@@ -23,6 +24,7 @@ class Pairing:
     entry: Layer
     """The SKU's entry for the workload."""
     cases: list[Layer]
+    catalog: Catalog
 
     def select(self, point: Layer) -> list[Layer]:
         """The cases with the point's precision and length, or else those that leave them open."""
@@ -31,11 +33,21 @@ class Pairing:
 
     def stack(self, above: Layer) -> Layer:
         """The layers, lowest first. Those of the model, launcher and runtime are yet to come."""
-        launcher = last(self.base + self.entry + above, "launcher")
-        section = split(self.per_launcher, (str(launcher.value).lower(),))[0] if launcher else []
+        given = self.base + self.entry + above
+        launcher = last(given, "launcher")
+        section = self._section(given, str(launcher.value).lower() if launcher else "")
         # Its `launcher.*` keys follow the choice, wherever that was made.
         chosen = [launcher] if launcher and section else []
-        return self.base + chosen + row(s for s in section if s.key) + self.entry + above
+        return self.base + chosen + section + self.entry + above
+
+    def _section(self, given: Layer, name: str) -> Layer:
+        """What the workload says for that launcher. Within a file, its own name wins."""
+        is_engine = self.per_launcher and engines.tasks_chosen(given, self.catalog)
+        names = (engines.SECTION, name) if is_engine else (name,)
+        found = [s for s in self.per_launcher if s.key[1:] and s.key[0] in names]
+        files = list(dict.fromkeys(setting.origin for setting in found))
+        found.sort(key=lambda setting: (files.index(setting.origin), setting.key[0] == name))
+        return row(setting._replace(key=setting.key[1:]) for setting in found)
 
 
 def pair(catalog: Catalog, hardware: Setting, workload: Setting) -> Pairing:
@@ -55,7 +67,7 @@ def pair(catalog: Catalog, hardware: Setting, workload: Setting) -> Pairing:
         Setting(("workload", "name"), name, workload.origin),
     ]
     return Pairing(
-        catalog.defaults + names + sku + own, per_launcher, entry, entry_cases or own_cases
+        catalog.defaults + names + sku + own, per_launcher, entry, entry_cases or own_cases, catalog
     )
 
 
@@ -95,6 +107,8 @@ def _typed(setting: Setting) -> object:
 def _check_names(sections: Layer, group: str, catalog: Catalog) -> None:
     """Sections are named after a group's options. A misspelt one would never apply."""
     options = catalog.library.options(group)
+    if group == "launcher":
+        options.append(engines.SECTION)
     for key, value, origin in sections:
         if len(key) < 2 and value not in (None, {}):
             cure = f"Under it, name a {group}, and under that its settings."

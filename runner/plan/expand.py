@@ -9,7 +9,7 @@ from typing import Any
 
 from runner.core.errors import SettingError, suggest
 from runner.core.job import Job, is_work
-from runner.core.result import Plan
+from runner.core.result import Plan, Slot
 from runner.plan.build import build
 from runner.plan.catalog import Catalog
 from runner.plan.drafts import Draft, Drafter
@@ -37,7 +37,7 @@ def plan(words: Sequence[str], library: Library, thread_counts: Sequence[int]) -
     unique: dict[str, Job] = {}
     for job in planner.jobs(overrides.axes, drafts):
         unique.setdefault(identity(job), unspread(job) if on_slurm else job)
-    whole = planner.plan(words, list(unique.values()), overrides.run_dir)
+    whole = planner.plan(words, [Slot(job) for job in unique.values()], overrides.run_dir)
     return replace(whole, duplicates=len(drafts) - len(unique), on_slurm=on_slurm)
 
 
@@ -60,7 +60,8 @@ class Planner:
             )
 
     @staticmethod
-    def plan(words: Sequence[str], jobs: list[Job], run_dir: str | None) -> Plan:
+    def plan(words: Sequence[str], slots: list[Slot], run_dir: str | None) -> Plan:
+        jobs = [slot.job for slot in slots]
         if len({job.output_dir for job in jobs}) > 1:
             raise SettingError("output_dir", "can't differ between the jobs of one run")
         keys = dict.fromkeys(key for job in jobs for key in job.chosen)
@@ -68,7 +69,7 @@ class Planner:
             k for k in keys if any(job.chosen.get(k) != jobs[0].chosen.get(k) for job in jobs)
         ]
         folder = run_dir and resolve_text("hydra.run.dir", run_dir)
-        return Plan(tuple(words), tuple(jobs), tuple(varied), run_dir=folder)
+        return Plan(tuple(words), tuple(slots), tuple(varied), run_dir=folder)
 
 
 def limited(drafts: Iterator[Draft]) -> list[Draft]:

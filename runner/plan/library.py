@@ -6,15 +6,10 @@ from pathlib import Path
 
 from runner.core.errors import RunnerError
 from runner.core.files import user_path
+from runner.core.plugins import bundled
 from runner.plan import yaml_file
 
 GROUPS = ("hardware", "model", "workload", "launcher", "runtime", "suite")
-
-
-def bundled(name: str) -> Path:
-    """A folder that ships with us: inside the package when installed, beside it in a clone."""
-    package = Path(__file__).resolve().parents[1]
-    return package / name if (package / name).is_dir() else package.parent / name
 
 
 @dataclass(frozen=True)
@@ -34,6 +29,11 @@ class Library:
                     "hardware/, workload/ and the like."
                 )
         return cls(tuple(dict.fromkeys([*named, Path("conf").resolve(), bundled("conf")])))
+
+    @property
+    def import_dirs(self) -> tuple[str, ...]:
+        """Where a user's launcher may lie: beside a config folder of theirs."""
+        return tuple(str(folder.parent) for folder in self.folders[:-1])
 
     def files(self, config_path: str) -> list[Path]:
         """Every file for a path such as `hardware/v100`. The first one wins."""

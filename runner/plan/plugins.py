@@ -1,28 +1,23 @@
 """Loads the launcher that a `_target_` names."""
 
-import importlib
-import importlib.util
 import json
 import math
-import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import is_dataclass
 from functools import cache
 from pathlib import Path
-from types import ModuleType
 from typing import Any, TypeVar
 
 from runner.core.errors import RunnerError, SettingError, suggest
 from runner.core.job import Job
 from runner.core.launcher import Command, Launcher, Need
-from runner.core.measurement import SUPERVISOR_METRICS, Measurement
-from runner.core.typed import parse, plain
-from runner.plan.library import bundled
+from runner.core.measurement import SUPERVISOR_METRICS, BlockMetrics, Measurement
+from runner.core.plugins import import_class
+from runner.core.result import Result
+from runner.core.typed import construct, parse, plain
 
 T = TypeVar("T")
 
-_OURS = "runner.launchers"
 _KEY = "launcher._target_"
 
 
@@ -33,26 +28,45 @@ class Plugin:
         arguments = dict(options)
         if not isinstance(target := arguments.pop("_target_", None), str) or "." not in target:
             raise SettingError(_KEY, "must name a class", "Write it as my_module.MyLauncher.")
-        self._target, kind = target, _class(target, import_dirs)
-        self.launcher: Launcher
+        self._target, kind = target, launcher_class(target, import_dirs)
         with self._blame("constructor"):
-            is_typed = is_dataclass(kind)
-            self.launcher = (
-                parse(kind, arguments, "launcher") if is_typed else kind(**plain(arguments))
-            )
+            self.launcher: Launcher = construct(kind, arguments, "launcher")
 
     def options(self, workload: Mapping[str, Any]) -> type | None:
-        with self._blame("options()"):
-            return self.launcher.options(workload) if hasattr(self.launcher, "options") else None
+        """The dataclass that the `workload.*` keys must fit."""
+        kind: type | None = self._optional("options", workload)
+        return kind
 
     def metrics(self, job: Job) -> list[str] | None:
+        """The names that `read` can give."""
+        names = self._optional("metrics", job)
         with self._blame("metrics()"):
-            return list(self.launcher.metrics(job)) if hasattr(self.launcher, "metrics") else None
+            return None if names is None else list(names)
+
+    def block_metrics(self, job: Job) -> BlockMetrics:
+        """Those on which two live workers can be compared while they take turns."""
+        return self._optional("block_metrics", job) or {}
 
     def shorten(self, job: Job) -> Job:
+        """The job cut down to what shows whether it fits in memory."""
         with self._blame("shorten()"):
-            shorten = getattr(self.launcher, "shorten", None)
-            return _expect(Job, shorten(job)) if shorten else job
+            return _expect(Job, self._optional("shorten", job, otherwise=job))
+
+    def under_profiler(self, job: Job) -> Job | None:
+        """The job under a profiler, if there is one."""
+        profiled: Job | None = self._optional("under_profiler", job)
+        return profiled
+
+    def tsv_row(self, job: Job) -> Callable[[Result], dict[str, Any]] | None:
+        """What makes the job's row of summary.tsv, if it has one."""
+        row: Callable[[Result], dict[str, Any]] | None = self._optional("tsv_row", job)
+        return row
+
+    def ranks_per_host(self, job: Job) -> int:
+        """How many of the job's processes share one machine's cores."""
+        hosts = getattr(self.launcher, "hosts", None)
+        count = len(hosts) if hosts and isinstance(hosts, list | tuple) else 1
+        return max(1, max(job.replicas, job.instances) // count)
 
     def needs(self, job: Job) -> list[Need]:
         with self._blame("needs()"):
@@ -74,6 +88,11 @@ class Plugin:
                     raise RunnerError(f"{name} is NaN or infinite")
             # What can't be stored must fail this job, not the run.
             return parse(Measurement, json.loads(json.dumps(plain(measured), allow_nan=False)))
+
+    def _optional(self, method: str, argument: object, otherwise: object = None) -> Any:
+        with self._blame(f"{method}()"):
+            has_it = hasattr(self.launcher, method)
+            return getattr(self.launcher, method)(argument) if has_it else otherwise
 
     @contextmanager
     def _blame(self, part: str) -> Iterator[None]:
@@ -105,11 +124,9 @@ def _expect(kind: type[T], value: object) -> T:
 
 
 @cache
-def _class(target: str, import_dirs: tuple[str, ...]) -> type:
-    module, _, name = target.rpartition(".")
+def launcher_class(target: str, import_dirs: tuple[str, ...]) -> type:
     try:
-        found = _ours(module) if module.startswith(f"{_OURS}.") else _theirs(module, import_dirs)
-        kind: type = getattr(found, name)
+        kind = import_class(target, import_dirs)
     except Exception as error:
         problem = f"names {target}, which can't be loaded: {type(error).__name__}: {error}"
         raise SettingError(_KEY, problem, "Install it, or put it beside conf/.") from error
@@ -118,23 +135,3 @@ def _class(target: str, import_dirs: tuple[str, ...]) -> type:
         problem = f"names {target}, which has no {missing[0]}()"
         raise SettingError(_KEY, problem, f"A launcher has {', '.join(methods)}.")
     return kind
-
-
-def _ours(module: str) -> ModuleType:
-    # By location, so that a clone's launchers/ has the name that it has when installed, and so
-    # that a launchers.py in the working directory can't take its place.
-    if _OURS not in sys.modules:
-        spec = importlib.util.spec_from_file_location(_OURS, bundled("launchers") / "__init__.py")
-        assert spec is not None
-        sys.modules[_OURS] = importlib.util.module_from_spec(spec)
-    return importlib.import_module(module)
-
-
-def _theirs(module: str, import_dirs: tuple[str, ...]) -> ModuleType:
-    before = list(sys.path)
-    sys.path[:0] = import_dirs
-    try:
-        return importlib.import_module(module)
-    finally:
-        # Last from now on: the module can import its neighbours later, but can't shadow ours.
-        sys.path[:] = before + [folder for folder in import_dirs if folder not in before]

@@ -5,11 +5,9 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Literal
 
 from runner.core.errors import RunnerError, SettingError
-from runner.core.job import Job, SearchStep
-from runner.core.result import Candidates, Plan, Search
+from runner.core.result import Candidates, Plan, Search, SearchStep, Slot
 from runner.plan.expand import unspread
 from runner.plan.layer import canonical
 from runner.plan.plugins import launcher_of, require_metric
@@ -37,23 +35,26 @@ def plan(
             if name:
                 require_metric(line[0], name, flag)
     candidates = Candidates(tuple(map(tuple, ordered)))
-    firsts = tuple(job_for(search, candidates, line, 0) for line in range(len(ordered)))
-    return replace(sweep, jobs=firsts, search=search), candidates
+    firsts = tuple(slot_for(search, candidates, line, 0) for line in range(len(ordered)))
+    return replace(sweep, slots=firsts, search=search), candidates
 
 
-def job_for(
+def slot_for(
     search: Search, candidates: Candidates, line: int, position: int, final: bool = False
-) -> Job:
+) -> Slot:
     """A candidate as a probe, or as the full run that a winner gets."""
     job = candidates.lines[line][position]
-    role: Literal["fit", "probe"] = "probe" if search.maximize or search.limits else "fit"
     if final:
-        is_last = 0 < position == len(candidates.lines[line]) - 1
-        notes = (f"this is the top of the range: a larger {search.key} may do too",) * is_last
-        return replace(job, step=SearchStep(line, position, "final"), notes=notes)
+        if 0 < position == len(candidates.lines[line]) - 1:
+            note = f"this is the top of the range: a larger {search.key} may do too"
+            job = replace(job, notes=(note,))
+        return Slot(job, step=SearchStep(line, position, "final"))
     once = replace(job.measure, repeats=1, max_repeats=None)
-    probe = replace(job, step=SearchStep(line, position, role), measure=once, expect={}, checks=())
-    return launcher_of(probe).shorten(probe) if probe.only_fits else probe
+    probe = replace(job, measure=once, expect={}, checks=())
+    if search.maximize or search.limits:
+        return Slot(probe, step=SearchStep(line, position, "probe"))
+    probe = launcher_of(probe).shorten(replace(probe, only_fits=True))
+    return Slot(probe, step=SearchStep(line, position, "fit"))
 
 
 def _key(sweep: Plan) -> str:

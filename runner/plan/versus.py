@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from runner.core.errors import SettingError
 from runner.core.job import Job
-from runner.core.result import Plan
+from runner.core.result import Plan, Slot
 from runner.plan.drafts import points
 from runner.plan.expand import Planner, identity, limited, unspread
 from runner.plan.library import Library
@@ -43,22 +43,22 @@ def plan(
         for job in planner.jobs(axes + changes, drafts)
     ]
     unique = {
-        (identity(a), identity(b)): (replace(a, side="baseline"), replace(b, side="candidate"))
+        (identity(a), identity(b)): (Slot(a, "baseline"), Slot(b, "candidate"))
         for a, b in zip(built[::2], built[1::2], strict=True)
     }
-    jobs = [job for pair in unique.values() for job in pair]
-    for job in jobs:
-        _check_pairs(job)
+    slots = [slot for pair in unique.values() for slot in pair]
+    for slot in slots:
+        _check_pairs(slot.job)
         if metric:
-            require_metric(job, metric, "--metric")
-    whole = planner.plan([*baseline, "--vs", *candidate], jobs, second.run_dir or first.run_dir)
-    pairs = tuple((n, n + 1) for n in range(0, len(jobs), 2))
-    return replace(whole, pairs=pairs, duplicates=len(built) - len(jobs))
+            require_metric(slot.job, metric, "--metric")
+    whole = planner.plan([*baseline, "--vs", *candidate], slots, second.run_dir or first.run_dir)
+    pairs = tuple((n, n + 1) for n in range(0, len(slots), 2))
+    return replace(whole, pairs=pairs, duplicates=len(built) - len(slots))
 
 
 def _check_pairs(job: Job) -> None:
     # A workload's `repeats: 1` is for its plain runs. Typed here, it can only mean pairs.
     typed = any(word.startswith("measure.repeats=") for word in job.overrides)
-    for key in ("max_repeats", *["repeats"] * typed):
+    for key in ("max_repeats", "repeats") if typed else ("max_repeats",):
         if (getattr(job.measure, key) or 3) < 3:
             raise SettingError(f"measure.{key}", "must be at least 3 in a comparison")

@@ -1,16 +1,16 @@
 """Stored jobs across runs: choosing some, and sorting them into series."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
 from runner.core.errors import SettingError, suggest
 from runner.core.job import PASSED_ON, is_work
-from runner.core.result import Provenance, Result
+from runner.core.result import STATES, Provenance, Result
 from runner.core.typed import plain
-from runner.results import circumstances, words
+from runner.results import fingerprint
 from runner.results.run import Run, rows
 
 
@@ -32,9 +32,9 @@ class Record:
         return {key: value for key, value in self.result.params.items() if is_work(key)}
 
     @property
-    def circumstances(self) -> dict[str, Any]:
+    def fingerprint(self) -> dict[str, Any]:
         settings = {key: v for key, v in self.result.params.items() if not is_work(key)}
-        return circumstances.of_result(self.result, self.provenance) | settings
+        return fingerprint.of_result(self.result, self.provenance) | settings
 
     def to_json(self) -> dict[str, Any]:
         return {**plain(self.result), "run": self.run, "provenance": plain(self.provenance)}
@@ -59,8 +59,8 @@ def select(found: Sequence[Record], wanted: Mapping[str, Sequence[Any]]) -> list
         columns = [name]
         if name == "status":  # Tables show the verdict there, where there is one.
             columns.append("verdict")
-            for word in sorted(spellings - words.STYLES.keys()):
-                raise SettingError(f"status={word}", "is no status", suggest(word, words.STYLES))
+            for word in sorted(spellings - set(STATES)):
+                raise SettingError(f"status={word}", "is no status", suggest(word, STATES))
         found = [r for r in found if any(_spelling(r.keys.get(c)) in spellings for c in columns)]
     return list(found)
 
@@ -90,14 +90,14 @@ def comparable(line: Sequence[Record], name: str) -> list[Record]:
     return [record for record, unit in zip(measured, units, strict=True) if unit == units[-1]]
 
 
-def what_changed(before: Record, after: Record) -> Iterator[str]:
-    sides = [each.circumstances for each in (before, after)]
+def what_changed(before: Record, after: Record) -> list[str]:
+    sides = [each.fingerprint for each in (before, after)]
     if before.result.id != after.result.id:  # A file's settings changed, which params don't show.
         for side, own, other in zip(sides, (before, after), (after, before), strict=True):
             apart = [word for word in own.result.command if word not in other.result.command]
             side["the command"] = " ".join(word for word in apart if own.result.id not in word)
             side["the hash of the settings"] = own.result.id
-    return circumstances.differences(*sides)
+    return fingerprint.differences(*sides)
 
 
 def to_rows(found: Sequence[Record]) -> list[dict[str, Any]]:

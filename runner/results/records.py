@@ -1,19 +1,21 @@
 """Stored records to typed values, and settings to YAML."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
 import yaml
 
 from runner.core.errors import RunnerError, SettingError
-from runner.core.result import FORMAT
-from runner.core.typed import parse
+from runner.core.result import FORMAT, Slot
+from runner.core.typed import parse, plain
 
 T = TypeVar("T")
 
 
-def read_record(kind: type[T], file: Path) -> T:
+def read_record(kind: type[T], file: Path, adapt: Callable[[Any], Any] | None = None) -> T:
+    """`adapt` turns the file's layout into that of the type."""
     try:
         data = json.loads(file.read_bytes())
         if isinstance(data, dict) and data.get("format", FORMAT) != FORMAT:
@@ -21,11 +23,22 @@ def read_record(kind: type[T], file: Path) -> T:
                 f"{file} has format {data['format']}, and this release reads up to {FORMAT}. "
                 "Upgrade the runner."
             )
-        return parse(kind, data, lenient=True)
+        return parse(kind, adapt(data) if adapt else data, lenient=True)
     except OSError as error:
         raise RunnerError(f"{file} can't be read: {error.strerror}") from None
-    except (ValueError, SettingError) as error:
+    except (ValueError, LookupError, TypeError, SettingError) as error:
         raise RunnerError(f"{file} is damaged: {str(error).strip()}") from None
+
+
+def flat_slot(slot: Slot) -> dict[str, Any]:
+    """Format 1 has a slot and its job as one object."""
+    record: dict[str, Any] = plain(slot)
+    return {**record.pop("job"), **record}
+
+
+def nested_slot(record: dict[str, Any]) -> dict[str, Any]:
+    only_fits = bool(record["step"]) and record["step"]["role"] == "fit"
+    return {**record, "job": {**record, "only_fits": only_fits}}
 
 
 def to_yaml(config: Any) -> str:

@@ -3,23 +3,21 @@
 import fcntl
 import re
 import shutil
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 from runner.core.errors import RunnerError
 from runner.core.files import user_path, write_json, write_text
 from runner.core.job import Job
 from runner.core.measurement import Attempt, Status
-from runner.core.result import FORMAT, Candidates, Plan, Provenance
+from runner.core.result import FORMAT, Candidates, Plan, Provenance, Slot
 from runner.core.typed import plain
-from runner.results import delimited
 from runner.results.folders import PLAN, RESULTS, point_latest_at, run_folder
-from runner.results.junit import to_junit
-from runner.results.records import read_record, to_yaml
+from runner.results.records import flat_slot, nested_slot, read_record, to_yaml
 from runner.results.run import Run
 
 MEASUREMENT, REPORT = "measurement.json", "report.html"
@@ -54,13 +52,13 @@ class Store:
         point_latest_at(store.directory, user_path(manifest.plan.jobs[0].output_dir))
         if candidates:
             write_json(store.directory / _CANDIDATES, plain(candidates), durable=True)
-        store.set_jobs(manifest.plan.jobs)
+        store.set_slots(manifest.plan.slots)
         return store
 
     @classmethod
     def open(cls, directory: Path, as_planned: bool = False) -> "Store":
         """`as_planned` leaves out what a cluster's nodes have made of the jobs."""
-        store = cls(directory, read_record(Manifest, directory / PLAN))
+        store = cls(directory, read_record(Manifest, directory / PLAN, _with_slots))
         if not as_planned:
             store.reload()
         return store
@@ -82,19 +80,26 @@ class Store:
     def jobs(self) -> tuple[Job, ...]:
         return self.manifest.plan.jobs
 
-    def set_jobs(self, jobs: Sequence[Job]) -> None:
-        self._hold(jobs)
-        write_json(self.directory / PLAN, plain(self.manifest), durable=True)
+    @property
+    def slots(self) -> tuple[Slot, ...]:
+        return self.manifest.plan.slots
 
-    def place(self, index: int, job: Job) -> None:
+    def set_slots(self, slots: Sequence[Slot]) -> None:
+        self._hold(slots)
+        record = plain(replace(self.manifest, plan=replace(self.manifest.plan, slots=())))
+        del record["plan"]["slots"]
+        record["plan"]["jobs"] = [flat_slot(slot) for slot in slots]
+        write_json(self.directory / PLAN, record, durable=True)
+
+    def place(self, index: int, slot: Slot) -> None:
         """Records what a compute node made of a job. Nodes can't share one file."""
-        self._hold([*self.jobs[:index], job, *self.jobs[index + 1 :]])
+        self._hold([*self.slots[:index], slot, *self.slots[index + 1 :]])
         self.job_folder(index).mkdir(exist_ok=True)
-        write_json(self.job_folder(index) / _PLACED, plain(job), durable=True)
+        write_json(self.job_folder(index) / _PLACED, flat_slot(slot), durable=True)
 
-    def placed(self, index: int) -> Job | None:
+    def placed(self, index: int) -> Slot | None:
         file = self.job_folder(index) / _PLACED
-        return read_record(Job, file) if file.exists() else None
+        return read_record(Slot, file, nested_slot) if file.exists() else None
 
     def rescan(self) -> None:
         """Notices the folders that other processes have made."""
@@ -104,13 +109,13 @@ class Store:
         """Takes in what compute nodes have made of the jobs."""
         if self.manifest.plan.on_slurm:
             self.rescan()
-            self._hold([self.placed(index) or job for index, job in enumerate(self.jobs)])
+            self._hold([self.placed(index) or slot for index, slot in enumerate(self.slots)])
 
     def slurm_folder(self, index: int) -> Path:
         return self.directory / "slurm" / f"{index:03d}"
 
-    def _hold(self, jobs: Sequence[Job]) -> None:
-        self.manifest = replace(self.manifest, plan=replace(self.manifest.plan, jobs=tuple(jobs)))
+    def _hold(self, slots: Sequence[Slot]) -> None:
+        self.manifest = replace(self.manifest, plan=replace(self.manifest.plan, slots=tuple(slots)))
 
     def candidates(self) -> Candidates:
         return read_record(Candidates, self.directory / _CANDIDATES)
@@ -172,13 +177,10 @@ class Store:
         for name in (RESULTS, REPORT, "results.csv", "junit.xml", "summary.tsv"):
             (self.directory / name).unlink(missing_ok=True)
 
-    def publish(self, run: Run) -> None:
-        """Writes the files that are derived from the attempts."""
-        write_text(self.directory / "results.csv", delimited.to_csv(run))
-        allow_oom = self.manifest.allow_oom or self.manifest.plan.search is not None
-        write_text(self.directory / "junit.xml", to_junit(run, allow_oom))
-        if summary := delimited.to_summary(self.jobs, run.jobs):
-            write_text(self.directory / "summary.tsv", summary)
+    def publish(self, run: Run, derived: Mapping[str, str]) -> None:
+        """`derived` has other files' text, by name. results.json marks the end, so it is last."""
+        for name, text in derived.items():
+            write_text(self.directory / name, text)
         write_json(self.directory / RESULTS, plain(run), indent=1)
 
     def _ended(self, index: int) -> list[tuple[Path, Attempt]]:
@@ -190,6 +192,11 @@ class Store:
         folder = self.job_folder(index)
         entries = folder.iterdir() if folder.exists() else ()
         return sorted(int(entry.name) for entry in entries if entry.name.isdecimal())
+
+
+def _with_slots(manifest: dict[str, Any]) -> dict[str, Any]:
+    slots = [nested_slot(record) for record in manifest["plan"]["jobs"]]
+    return {**manifest, "plan": {**manifest["plan"], "slots": slots}}
 
 
 def _claim(directory: Path) -> TextIO:

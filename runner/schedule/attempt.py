@@ -10,12 +10,12 @@ from runner.core import logs
 from runner.core.errors import RunnerError
 from runner.core.job import Job
 from runner.core.launcher import Command
-from runner.core.measurement import Attempt, Measurement, Metric, Status
-from runner.core.ranks import ranks_per_host
+from runner.core.measurement import Attempt, Measurement, Metric
+from runner.execute.diagnosis import diagnose
 from runner.execute.supervisor import Exit, Handle, Limits, Supervisor
-from runner.machine import devices, host, telemetry
+from runner.machine import host, telemetry
 from runner.plan.plugins import launcher_of
-from runner.schedule import runtimes
+from runner.prepare.commands import command_of
 
 _SHUTDOWN_S = 1.0
 
@@ -54,21 +54,6 @@ class Underway:
         self._watching.close()
 
 
-def command_of(job: Job, folder: Path) -> Command:
-    return on_hardware(job, launcher_of(job).command(job, folder))
-
-
-def on_hardware(job: Job, command: Command) -> Command:
-    """The command with the variables of its runtime, its devices and its SKU."""
-    env = {
-        **(runtimes.environment(job) if any(job.python in word for word in command.argv) else {}),
-        **job.hardware.env,
-        **devices.environment(job.devices),
-        **command.env,
-    }
-    return replace(command, env=env)
-
-
 def attempt_from(
     job: Job, command: Command, folder: Path, ended: Exit, device: Measurement
 ) -> Attempt:
@@ -102,35 +87,7 @@ def attempt_from(
     )
 
 
-def diagnose(job: Job, command: Command, folder: Path, ended: Exit) -> tuple[Status, str] | None:
-    """Why a command failed, or None if it didn't."""
-    if ended.cause == "timeout":
-        return "timeout", f"still running after {job.timeout:g} s; raise timeout if it needs longer"
-    if ended.cause == "memory":
-        return "oom", f"its processes used more than memory_limit_gib={job.memory_limit_gib:g}"
-    if ended.cause != "exit" or ended.code is None:
-        return "failed", ended.error or "it was stopped"
-    if ended.code == 0:
-        return None
-    explaining = [command.reason_pattern] if command.reason_pattern else []
-    found = logs.search(folder, [*job.oom_patterns, *explaining])
-    if exhausted := [found[pattern] for pattern in job.oom_patterns if pattern in found]:
-        return "oom", f"out of memory: {exhausted[0]}"
-    if command.reason_pattern in found:
-        return "failed", found[command.reason_pattern]
-    said = logs.last_line(folder)
-    return "failed", f"{_ending(ended.code)}: {said}" if said else _ending(ended.code)
-
-
-def _ending(code: int) -> str:
-    if code > 0:
-        return f"exited with status {code}"
-    name = signal.Signals(-code).name if -code in set(signal.Signals) else f"signal {-code}"
-    hint = " (which the kernel sends when memory runs out)" if name == "SIGKILL" else ""
-    return f"killed by {name}{hint}"
-
-
 def _crowding(job: Job) -> list[str]:
-    threads = (job.threads or 0) * ranks_per_host(job)
+    threads = (job.threads or 0) * launcher_of(job).ranks_per_host(job)
     cores = host.usable_cores() if threads else 0
     return [f"{threads} threads shared {cores} usable cores"] if threads > cores else []

@@ -1,17 +1,26 @@
 """The two ends of a calibration: what this machine is, and the cases that a search found."""
 
-from collections.abc import Iterator
+import re
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
-from runner.core.errors import RunnerError
-from runner.core.result import Search
+from runner.core.errors import RunnerError, SettingError
+from runner.core.files import write_text
+from runner.core.result import Calibration, Candidates, Plan, Search
 from runner.core.settings import Vendor
+from runner.judge.intervals import FEWEST_FOR_INTERVAL
 from runner.judge.search import winners
 from runner.machine import devices, host
+from runner.plan.plugins import require_metric
+from runner.report.sku_file import Case
+from runner.results.records import to_yaml
 from runner.results.run import Run
-from runner.results.sku_file import Case
 from runner.results.store import Store
 
+_DEFAULTS = ("batch_size=range(1,1025)", "measure.repeats=5")
 _SOFTWARE: dict[Vendor, dict[str, str]] = {
     "nvidia": {"provider": "cuda", "runtime": "cuda"},
     "amd": {"provider": "migraphx", "runtime": "migraphx"},
@@ -19,7 +28,46 @@ _SOFTWARE: dict[Vendor, dict[str, str]] = {
 }
 
 
-def detect(accelerators: bool) -> dict[str, Any]:
+def plan(
+    name: str,
+    overrides: Sequence[str],
+    config_dirs: Sequence[str],
+    plan_search: Callable[[Sequence[str], Sequence[str]], tuple[Plan, Candidates]],
+    command: str,
+    force: bool,
+) -> tuple[Plan, Candidates]:
+    """A search on a SKU that describes this machine. `plan_search` takes overrides and folders."""
+    if not re.fullmatch(r"[A-Za-z][\w-]*", name, re.ASCII):
+        raise RunnerError("calibrate needs a plain name first: runner calibrate a100 workload=...")
+    file = Path("conf/hardware", f"{name}.yaml")
+    if not force and (found := taken(file)):
+        raise RunnerError(f"{found} exists. Choose another name, or replace it with --force.")
+    chosen = [word for word in overrides if word.startswith("hardware=")]
+    if set(chosen) - {"hardware=cpu"}:
+        raise RunnerError("calibrate detects the hardware. Only hardware=cpu can overrule it.")
+    hardware = {"name": name, **_detect(accelerators=not chosen)}
+
+    with tempfile.TemporaryDirectory() as folder:
+        draft = Path(folder, file)
+        draft.parent.mkdir(parents=True)
+        write_text(draft, to_yaml(hardware))
+        words = [*_DEFAULTS, *overrides, f"hardware={name}"]
+        planned, candidates = plan_search(words, [f"{folder}/conf", *config_dirs])
+    assert planned.search is not None
+    for job, *_ in candidates.lines:
+        require_metric(job, planned.search.metric, "--maximize, by its default,")
+        if (job.measure.repeats or 0) < FEWEST_FOR_INTERVAL:
+            problem = f"must be at least {FEWEST_FOR_INTERVAL}, or the noise can't be seen"
+            raise SettingError("measure.repeats", problem)
+    goal = replace(planned.search, calibration=Calibration(str(file.absolute()), hardware, command))
+    return replace(planned, search=goal, config_dirs=tuple(config_dirs)), candidates
+
+
+def taken(file: Path) -> Path | None:
+    return next((each for each in (file, file.with_suffix(".yml")) if each.exists()), None)
+
+
+def _detect(accelerators: bool) -> dict[str, Any]:
     """This machine, as a SKU's keys."""
     for vendor, software in _SOFTWARE.items() if accelerators else ():
         detection = devices.detect(vendor)
@@ -34,7 +82,7 @@ def detect(accelerators: bool) -> dict[str, Any]:
 
 def cases_of(store: Store, search: Search, done: Run) -> Iterator[Case]:
     metric = search.metric
-    for won in filter(None, winners(search, store.jobs, done.jobs)):
+    for won in filter(None, winners(search, store.slots, done.jobs)):
         if metric not in won.metrics:
             raise RunnerError(f"{metric} was not measured. Name another metric with --maximize.")
         index = done.jobs.index(won)

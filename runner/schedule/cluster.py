@@ -22,9 +22,9 @@ from runner.core.progress import Progress
 from runner.core.settings import Slurm
 from runner.judge.repeats import remaining
 from runner.machine import slurm
+from runner.prepare.dry_run import dry_run
 from runner.results.folders import run_folder
 from runner.results.store import Manifest, Store
-from runner.schedule.rehearsal import rehearse
 from runner.schedule.resume import FAILURES
 
 T = TypeVar("T")
@@ -46,7 +46,7 @@ def begin(manifest: Manifest, progress: Progress) -> Iterator["Cluster"]:
     if "%" in str(folder := run_folder(manifest.plan).absolute()):
         problem = f"can't be {folder}, because Slurm reads % as a pattern"
         raise SettingError("output_dir", problem, "Choose another place.")
-    rehearse(manifest.plan)
+    dry_run(manifest.plan)
     slurm.check(manifest.plan.jobs)
     yield Cluster(Store.create(manifest), range(len(manifest.plan.jobs)), progress)
 
@@ -137,7 +137,7 @@ class Cluster:
         self._progress.tick()
 
     def _ended(self, index: int, state: slurm.State) -> None:
-        if not remaining(self.store.jobs[index], self.store.attempts(index)):
+        if not remaining(self.store.slots[index], self.store.attempts(index)):
             self._finish(index)
             return
         deadline = self._overdue.setdefault(index, time.monotonic() + _LAGGING_S)
@@ -154,7 +154,7 @@ class Cluster:
         if outcome:
             self.store.save(self.store.new_attempt(index), outcome)
         self.close_ticket(index)
-        self._progress.finished(self.store.jobs[index], self.store.attempts(index)[-1])
+        self._progress.finished(self.store.slots[index], self.store.attempts(index)[-1])
 
     def _cancel(self) -> None:
         """Waits for the jobs to end, so that what they had finished is in the results."""

@@ -2,14 +2,13 @@
 
 import random
 from dataclasses import replace
-from pathlib import Path
 
-from runner.core.launcher import FOLDER
 from runner.core.measurement import Attempt
 from runner.judge.comparisons import Match, Side
-from runner.schedule.attempt import Underway, command_of
+from runner.plan.plugins import launcher_of
+from runner.schedule.attempt import Underway
 from runner.schedule.session import Session
-from runner.schedule.side_by_side import BLOCK_METRICS, side_by_side
+from runner.schedule.side_by_side import side_by_side
 
 _PROFILE_S = 0.5
 
@@ -54,21 +53,22 @@ class _Comparer:
     def profile(self) -> None:
         """Profiles both sides, taking turns again, since drift would pass for a slower operator."""
         session, store = self._session, self._session.store
-        if not all("profile" in job.launcher_options for job in self._jobs):
-            session.progress.say("no profile: only launcher=ort_session can say why")
+        brief = [replace(job.measure, seconds=_PROFILE_S, iterations=None) for job in self._jobs]
+        jobs = [
+            replace(profiled, measure=measure)
+            for job, measure in zip(self._jobs, brief, strict=True)
+            if (profiled := launcher_of(job).under_profiler(job))
+        ]
+        if len(jobs) < 2:
+            names = dict.fromkeys(
+                j.launcher for j in self._jobs if not launcher_of(j).under_profiler(j)
+            )
+            session.progress.say(f"no causes: launcher={' and '.join(names)} has no profiler")
             return
         session.progress.say("profiling both sides")
-        jobs = [
-            replace(
-                job,
-                launcher_options={**job.launcher_options, "profile": True},
-                measure=replace(job.measure, seconds=_PROFILE_S, iterations=None),
-            )
-            for job in self._jobs
-        ]
         folders = [store.new_profile(index) for index in self._indices]
-        if self._fit_together() and self._are_live():
-            attempts = side_by_side(session.supervisor, jobs, folders, BLOCK_METRICS[0])
+        if self._fit_together() and self._block_metrics():
+            attempts = side_by_side(session.supervisor, jobs, folders, metric=None)
         else:
             sides = zip(jobs, folders, strict=True)
             attempts = [Underway(session.supervisor, *side).result() for side in sides]
@@ -78,11 +78,11 @@ class _Comparer:
                 session.progress.say(f"profiling failed: {attempt.reason}")
 
     def _takes_turns(self) -> bool:
-        return self.match.metric in BLOCK_METRICS and self._are_live() and self._fit_together()
+        return self.match.metric in self._block_metrics() and self._fit_together()
 
-    def _are_live(self) -> bool:
-        """A run of so many `steps` can't be cut into as many blocks as the clock asks for."""
-        return all(command_of(job, Path(FOLDER)).budget and not job.steps for job in self._jobs)
+    def _block_metrics(self) -> set[str]:
+        baseline, candidate = (set(launcher_of(job).block_metrics(job)) for job in self._jobs)
+        return baseline & candidate
 
     def _fit_together(self) -> bool:
         return not any(attempt.crowded for attempts in self._attempts for attempt in attempts)
@@ -90,7 +90,7 @@ class _Comparer:
     def _run_together(self) -> None:
         session, store = self._session, self._session.store
         folders = [store.new_attempt(index) for index in self._indices]
-        session.progress.started(self._jobs[1])
+        session.progress.started(store.slots[self._indices[1]])
         attempts = side_by_side(session.supervisor, self._jobs, folders, self.match.metric)
         # Running out of memory takes many forms, so a first failure also gets a try alone.
         is_first = not self.match.baseline.counted
@@ -101,7 +101,7 @@ class _Comparer:
             store.save(folders[side], attempt := replace(attempt, pair=self._number))
             self._attempts[side].append(attempt)
             if attempt.status != "interrupted":
-                session.progress.finished(self._jobs[side], attempt)
+                session.progress.finished(store.slots[self._indices[side]], attempt)
 
 
 def _set_aside(attempt: Attempt) -> Attempt:

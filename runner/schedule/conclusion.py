@@ -4,12 +4,12 @@ from dataclasses import replace
 from typing import Any
 
 from runner.core.errors import RunnerError
-from runner.core.result import Comparison, Result, Search
+from runner.core.result import Comparison, Result, Search, varied_keys
 from runner.judge.comparisons import Match, Side
 from runner.judge.jobs import judge
 from runner.judge.search import breaches, merit, unmeasured, winners
 from runner.judge.status import FAILED, INCONCLUSIVE, outcome
-from runner.results import circumstances, words
+from runner.results import fingerprint
 from runner.results.run import Run
 from runner.results.store import Store
 
@@ -40,7 +40,7 @@ def conclude(store: Store) -> Run:
 def _searched(run: Run, store: Store, search: Search) -> Run:
     """A job that is too big is no failure of a search. Finding no winner is."""
     results = [_held_to_limits(search, result) for result in run.jobs]
-    found = winners(search, store.jobs, results)
+    found = winners(search, store.slots, results)
     won = [result for result in found if result]
     status, reason = outcome(results, (), store.manifest.strict, allow_oom=True)
     # That one precision can't keep to a budget, where another can, is part of the answer.
@@ -72,13 +72,13 @@ def compare_stored(
 ) -> Run:
     """Each job of one run against its counterpart in another."""
     old, new = map(_sides, stores)
-    pairs = _counterparts(old, new)
+    pairs = _counterparts(stores)
     comparisons: list[Comparison] = []
     for a, b in pairs:
         job = new[b].job if tolerance is None else replace(new[b].job, tolerance=tolerance)
         found = Match(old[a], replace(new[b], job=job), metric, len(pairs)).unpaired()
-        before, after = _circumstances(stores[0], old[a]), _circumstances(stores[1], new[b])
-        notes = (_UNPAIRED, *circumstances.differences(before, after), *found.notes)
+        before, after = _fingerprint(stores[0], a), _fingerprint(stores[1], b)
+        notes = (_UNPAIRED, *fingerprint.differences(before, after), *found.notes)
         comparisons.append(replace(found, jobs=(a, len(old) + b), notes=notes))
     results = [
         replace(result, params={"side": name, **result.params})
@@ -89,7 +89,7 @@ def compare_stored(
     status, reason = outcome([], comparisons)
     if lost := len(old) - len(pairs):
         status = FAILED if strict else status or INCONCLUSIVE
-        reason = f"the candidate lacks {words.count(lost, 'job')} of the baseline"
+        reason = f"the candidate lacks {lost} {'job' if lost == 1 else 'jobs'} of the baseline"
     return Run(
         directory=None,
         provenance=stores[1].manifest.provenance,
@@ -102,32 +102,32 @@ def compare_stored(
 
 def _sides(store: Store) -> list[Side]:
     return [
-        Side(job, store.attempts(index), store.profile(index) if job.side else None)
-        for index, job in enumerate(store.jobs)
+        Side(slot.job, store.attempts(index), store.profile(index) if slot.side else None)
+        for index, slot in enumerate(store.slots)
     ]
 
 
 def _results(store: Store, sides: list[Side]) -> list[Result]:
     return [
         replace(
-            judge(side.job, side.attempts),
+            judge(store.slots[index], side.attempts),
             directory=str(store.job_folder(index)) if side.attempts else None,
         )
         for index, side in enumerate(sides)
     ]
 
 
-def _counterparts(old: list[Side], new: list[Side]) -> list[tuple[int, int]]:
+def _counterparts(stores: tuple[Store, Store]) -> list[tuple[int, int]]:
     """Jobs match on the keys that either run swept. The others may be what is being compared."""
-    params = [[side.job.params for side in sides] for sides in (old, new)]
-    keys = list(dict.fromkeys(key for run in params for key in words.varied(run)))
+    params = [[slot.params for slot in store.slots] for store in stores]
+    keys = list(dict.fromkeys(key for run in params for key in varied_keys(run)))
     places = [{repr([p.get(key) for key in keys]): n for n, p in enumerate(run)} for run in params]
     if pairs := [(n, places[1][point]) for point, n in places[0].items() if point in places[1]]:
         return pairs
     raise RunnerError(f"no job of one run has the same {', '.join(keys)} as a job of the other")
 
 
-def _circumstances(store: Store, side: Side) -> dict[str, Any]:
-    settings = {key: value for key, value in side.job.work.items() if key not in side.job.params}
-    result = judge(side.job, side.attempts)
-    return circumstances.of_result(result, store.manifest.provenance) | settings
+def _fingerprint(store: Store, index: int) -> dict[str, Any]:
+    job, result = store.jobs[index], judge(store.slots[index], store.attempts(index))
+    settings = {key: value for key, value in job.work.items() if key not in job.params}
+    return fingerprint.of_result(result, store.manifest.provenance) | settings

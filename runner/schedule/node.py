@@ -4,21 +4,20 @@ import fcntl
 import os
 import signal
 from contextlib import ExitStack, suppress
-from dataclasses import replace
 from pathlib import Path
 
 from runner.core.errors import RunnerError
 from runner.core.job import Job
 from runner.core.measurement import Attempt
 from runner.core.progress import Progress
+from runner.core.result import Slot
 from runner.execute.limits import explain
 from runner.judge.repeats import remaining
 from runner.machine import host
 from runner.plan.threads import on_node
+from runner.prepare import preflight
+from runner.results.fingerprint import breaches, portable
 from runner.results.store import Store
-from runner.schedule import readiness
-from runner.schedule.conditions import changes, sibling_changes
-from runner.schedule.prepare import Prepared
 from runner.schedule.session import Session, equip
 from runner.schedule.sweep import sweep
 
@@ -39,7 +38,7 @@ def main(args: list[str]) -> int:
             with suppress(OSError):
                 fcntl.flock(lock, fcntl.LOCK_EX)
             store.rescan()
-            if remaining(store.jobs[index], store.attempts(index)):
+            if remaining(store.slots[index], store.attempts(index)):
                 _run(store, index)
     except KeyboardInterrupt:
         return 128 + signal.SIGTERM
@@ -51,39 +50,46 @@ def main(args: list[str]) -> int:
 
 def _run(store: Store, index: int) -> None:
     machine = {**host.describe(), "slurm_job": os.environ.get("SLURM_JOB_ID")}
-    job = replace(on_node(store.jobs[index], host.usable_cores()), machine=machine)
-    if lacks := readiness.assess([job])[0].lacks:
+    job = on_node(store.jobs[index], host.usable_cores())
+    slot = Slot(job, machine=machine)
+    if lacks := preflight.assess([job])[0].lacks:
         reason = f"on {machine['hostname']}: {'; '.join(lacks)}"
-        _decide(store, index, job, Attempt.unstarted("skipped", reason))
+        _decide(store, index, slot, Attempt.unstarted("skipped", reason))
         return
     with ExitStack() as stack:
         try:
             supervisor, preparer, (prepared,) = stack.enter_context(equip([job], _Log()))
-            _require_no_change(store, index, prepared)
+            _require_no_change(store, index, prepared.into(slot))
         except RunnerError as refusal:
-            _decide(store, index, job, Attempt.unstarted("failed", str(refusal)))
+            _decide(store, index, slot, Attempt.unstarted("failed", str(refusal)))
             return
-        store.place(index, prepared.job)
+        store.place(index, prepared.into(slot))
         session = Session(supervisor, preparer, store, _Log())
         session.record(index, prepared)
         sweep(session, [index])
 
 
-def _decide(store: Store, index: int, job: Job, outcome: Attempt) -> None:
+def _decide(store: Store, index: int, slot: Slot, outcome: Attempt) -> None:
     if not store.placed(index):
-        store.place(index, job)
+        store.place(index, slot)
     store.save(store.new_attempt(index), outcome)
 
 
-def _require_no_change(store: Store, index: int, prepared: Prepared) -> None:
+def _require_no_change(store: Store, index: int, slot: Slot) -> None:
     """A job may have been requeued on another node, or have waited while its model changed."""
-    job, earlier = prepared.job, store.placed(index)
+    earlier = store.placed(index)
     found: list[str] = []
     if earlier and any(attempt.status == "ok" for attempt in store.attempts(index)):
-        found += changes(earlier, job)
+        found += breaches(earlier.conditions, slot.conditions)
     others = (store.placed(n) for n in range(len(store.jobs)) if n != index)
-    found += sibling_changes(filter(None, others), job)
+    siblings = (o for o in others if o and o.conditions and _sources(o.job) == _sources(slot.job))
+    if sibling := next(siblings, None):
+        found += breaches(portable(sibling.conditions), portable(slot.conditions))
     if found:
         changed = "; ".join(dict.fromkeys(found))
         cure = "Put that back as it was, and then: runner resume --failed"
         raise RunnerError(f"it would mix figures that can't be compared: {changed}. {cure}")
+
+
+def _sources(job: Job) -> object:
+    return job.hardware.name, job.workload, job.launcher, job.model, job.runtime, job.paths

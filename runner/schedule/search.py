@@ -5,21 +5,22 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from runner.core.errors import RunnerError
-from runner.core.job import Job
 from runner.core.measurement import Attempt
-from runner.core.result import Candidates, Result, Search
+from runner.core.result import Candidates, Result, Search, Slot
 from runner.judge.jobs import judge
 from runner.judge.repeats import remaining
 from runner.judge.search import is_eligible, is_too_big, merit, shortfall, unmeasured
-from runner.plan.search import job_for
-from runner.schedule import readiness
-from runner.schedule.prepare import Prepared
+from runner.plan.search import slot_for
+from runner.prepare import preflight
+from runner.prepare.steps import Prepared
 from runner.schedule.session import Session
 
 _MOST_FINALS = 3
 
 
-def search(session: Session, goal: Search, candidates: Candidates) -> None:
+def search(session: Session) -> None:
+    goal, candidates = session.store.manifest.plan.search, session.store.candidates()
+    assert goal is not None
     for line in range(len(candidates.lines)):
         with suppress(_Stopped):
             _Line(session, goal, candidates, line).search()
@@ -84,24 +85,24 @@ class _Line:
 
     def _result(self, position: int, final: bool) -> Result:
         session, store = self._session, self._session.store
-        wanted = job_for(self._goal, self._candidates, self._line, position, final)
-        steps = [job.step for job in store.jobs]
+        wanted = slot_for(self._goal, self._candidates, self._line, position, final)
+        steps = [slot.step for slot in store.slots]
         index = steps.index(wanted.step) if wanted.step in steps else self._add(wanted)
-        job, attempts = store.jobs[index], store.attempts(index)
-        while due := remaining(job, attempts):
+        slot, attempts = store.slots[index], store.attempts(index)
+        while due := remaining(slot, attempts):
             session.progress.expect(due)
             attempts.append(session.attempt(index))
-        result = judge(job, attempts)
+        result = judge(slot, attempts)
         if result.status not in ("ok", "oom") or unmeasured(self._goal, result):
             raise _Stopped
         return result
 
-    def _add(self, job: Job) -> int:
+    def _add(self, slot: Slot) -> int:
         store, preparer = self._session.store, self._session.preparer
         try:
-            prepared = preparer.prepare(readiness.assess([job], preparer.runtimes)[0])
+            prepared = preparer.prepare(preflight.assess([slot.job], preparer.runtimes)[0])
         except RunnerError as refusal:  # Too late to refuse the run.
-            prepared = Prepared(job, Attempt.unstarted("failed", str(refusal)))
-        store.set_jobs([*store.jobs, prepared.job])
+            prepared = Prepared(slot.job, Attempt.unstarted("failed", str(refusal)))
+        store.set_slots([*store.slots, prepared.into(slot)])
         self._session.record(len(store.jobs) - 1, prepared)
         return len(store.jobs) - 1

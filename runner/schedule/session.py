@@ -17,13 +17,13 @@ from runner.core.result import Candidates
 from runner.core.settings import Device
 from runner.execute.supervisor import Supervisor
 from runner.machine import devices
+from runner.prepare import preflight
+from runner.prepare.dry_run import require_difference
+from runner.prepare.runtimes import Runtimes
+from runner.prepare.steps import Prepared, Preparer
 from runner.results.folders import run_folder
 from runner.results.store import Manifest, Store
-from runner.schedule import readiness
 from runner.schedule.attempt import Underway
-from runner.schedule.prepare import Prepared, Preparer
-from runner.schedule.rehearsal import require_difference
-from runner.schedule.runtimes import Runtimes
 
 _LEAST_FREE_BYTES = 1 << 20
 _INTERRUPTED = Attempt(status="interrupted", reason="the run was interrupted")
@@ -58,7 +58,7 @@ class Session:
                     if queue and all(lane and other and not lane & other for other in busy):
                         index = queue.popleft()
                         job, folder = self.store.jobs[index], self.store.new_attempt(index)
-                        self.progress.started(job)
+                        self.progress.started(self.store.slots[index])
                         busy[lane] = index, folder, Underway(self.supervisor, job, folder)
                 self.supervisor.wait_until(lambda: any(u.has_ended for _, _, u in busy.values()))
                 lane = next(lane for lane, (_, _, u) in busy.items() if u.has_ended)
@@ -80,7 +80,7 @@ class Session:
         if attempt.status != "ok" and _is_full(folder):
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(folder))
         self.store.save(folder, attempt)
-        self.progress.finished(self.store.jobs[index], attempt)
+        self.progress.finished(self.store.slots[index], attempt)
 
     def record(self, index: int, prepared: Prepared) -> None:
         """Stores the outcome of a job that was skipped, or whose preparation failed."""
@@ -101,7 +101,9 @@ def begin(
         for a, b in manifest.plan.pairs:  # An unset value may have proved to be the same.
             if not (prepared[a].outcome or prepared[b].outcome):
                 require_difference(prepared[a].job, prepared[b].job)
-        plan = replace(manifest.plan, jobs=tuple(each.job for each in prepared))
+        plan = replace(
+            manifest.plan, slots=tuple(map(Prepared.into, prepared, manifest.plan.slots))
+        )
         store = Store.create(replace(manifest, plan=plan), candidates)
         session = Session(supervisor, preparer, store, progress)
         for index, each in enumerate(prepared):
@@ -115,8 +117,8 @@ def equip(
 ) -> Iterator[tuple[Supervisor, Preparer, list[Prepared]]]:
     """Takes the jobs' devices and prepares the jobs. Raises if none of them can run here."""
     runtimes = Runtimes()
-    assessments = readiness.assess(jobs, runtimes)
-    readiness.require_any(assessments)
+    assessments = preflight.assess(jobs, runtimes)
+    preflight.require_any(assessments)
     with (
         tempfile.TemporaryDirectory(prefix="runner-") as scratch,
         Supervisor(progress.tick if progress.animated else None, progress.detail) as supervisor,

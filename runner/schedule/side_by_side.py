@@ -2,20 +2,18 @@
 
 import math
 import random
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from statistics import fmean, median
 
 from runner.core.job import Job
 from runner.core.launcher import Budget
-from runner.core.measurement import BLOCKS, Attempt
+from runner.core.measurement import BLOCKS, Attempt, Timings
 from runner.execute.supervisor import Handle, Limits, Supervisor
 from runner.machine import processes, telemetry
-from runner.schedule.attempt import attempt_from, command_of
-
-BLOCK_METRICS = ("throughput", "latency_p50")
-"""Those that a single block has a figure for."""
+from runner.plan.plugins import launcher_of
+from runner.prepare.commands import command_of
+from runner.schedule.attempt import attempt_from
 
 # At equal cost, many short blocks beat a few long ones: neighbours then share more of the noise.
 _ROUNDS, _FEWEST_ROUNDS = 48, 4
@@ -26,13 +24,16 @@ _ENOUGH = Budget(calls=1, seconds=1.0)
 # Both sides load at once and share the device, so these would describe neither.
 _SHARED = ("load_time", "latency_cold", "peak_device_memory", "energy")
 
-Blocks = list[list[float]]
+Blocks = list[Timings]
 
 
 def side_by_side(
-    supervisor: Supervisor, jobs: Sequence[Job], folders: Sequence[Path], metric: str
+    supervisor: Supervisor, jobs: Sequence[Job], folders: Sequence[Path], metric: str | None
 ) -> list[Attempt]:
-    """If one side fails, the other is stopped and comes back as `interrupted`."""
+    """Each block gets a figure for `metric`, if one is given.
+
+    If one side fails, the other is stopped and comes back as `interrupted`.
+    """
     commands = [command_of(job, folder) for job, folder in zip(jobs, folders, strict=True)]
     limits = [Limits(job.timeout, job.memory_limit_gib) for job in jobs]
     with telemetry.watch(tuple(dict.fromkeys(d for job in jobs for d in job.devices))) as watch:
@@ -50,8 +51,9 @@ def side_by_side(
         )
         if ended.cause == "killed":
             attempt = replace(attempt, status="interrupted", reason="the other side failed")
-        elif blocks and attempt.status == "ok":
-            attempt = _with_blocks(attempt, blocks[side], metric)
+        elif blocks and metric and attempt.status == "ok":
+            figure = launcher_of(jobs[side]).block_metrics(jobs[side])[metric]
+            attempt = _with_blocks(attempt, blocks[side], figure)
         attempts.append(attempt)
     return attempts
 
@@ -64,7 +66,7 @@ def _alternate(handles: dict[int, Handle], jobs: Sequence[Job]) -> list[Blocks] 
     if not all(handle.ready() for handle in handles.values()):
         return None
     alone = [job.replicas == job.instances == 1 for job in jobs]
-    if all(alone):
+    if all(alone) and all(handle.may_pin for handle in handles.values()):
         # Each would keep to the core that it loaded on, and shared cores differ by 5% or more.
         processes.share_a_core([pid for side in _shuffled() if (pid := handles[side].pid)])
     block, enough, measure = _BLOCK, _ENOUGH, jobs[0].measure
@@ -75,12 +77,12 @@ def _alternate(handles: dict[int, Handle], jobs: Sequence[Job]) -> list[Blocks] 
     budgets = [_BLOCK, _BLOCK]
     for rounds in range(_ROUNDS + 1):
         for side in _shuffled():
-            times_s = (handles[side].take_turn if alone[side] else handles[side].run)(budgets[side])
-            if times_s is None:
+            timed = (handles[side].take_turn if alone[side] else handles[side].run)(budgets[side])
+            if timed is None:
                 return None
-            sides[side].append(times_s)
+            sides[side].append(timed)
         if rounds == 0:
-            budgets = equal_blocks([min(blocks[0]) for blocks in sides], block)
+            budgets = equal_blocks([min(blocks[0].latencies_s) for blocks in sides], block)
         elif rounds >= _FEWEST_ROUNDS and _is_spent(sides, enough):
             break
     return sides
@@ -99,19 +101,13 @@ def equal_blocks(call_s: Sequence[float], least: Budget) -> list[Budget]:
 
 
 def _is_spent(sides: list[Blocks], budget: Budget) -> bool:
-    timed = [[time_s for block in blocks[1:] for time_s in block] for blocks in sides]
+    timed = [[time_s for block in blocks[1:] for time_s in block.latencies_s] for blocks in sides]
     return min(map(len, timed)) >= budget.calls and max(map(sum, timed)) >= budget.seconds
 
 
-def _with_blocks(attempt: Attempt, blocks: Blocks, metric: str) -> Attempt:
+def _with_blocks(attempt: Attempt, blocks: Blocks, figure: Callable[[Timings], float]) -> Attempt:
     # A block's first call finds the caches full of the other side. Given more, it is left out.
-    blocks = [block[1:] if len(block) > 2 else block for block in blocks[1:]]
-    if metric == "throughput":
-        # The sides may differ in what one call does, as with another batch size.
-        samples = attempt.metrics[metric].value * attempt.metrics["latency_mean"].value / 1000
-        figures = tuple(samples / fmean(block) for block in blocks)
-    else:
-        figures = tuple(median(block) * 1000 for block in blocks)
+    figures = tuple(figure(each.without_first() if len(each) > 2 else each) for each in blocks[1:])
     metrics = {name: value for name, value in attempt.metrics.items() if name not in _SHARED}
     return replace(attempt, metrics=metrics, series={**attempt.series, BLOCKS: figures})
 

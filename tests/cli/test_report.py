@@ -9,9 +9,9 @@ from playwright.sync_api import sync_playwright
 import runner
 from runner.core.measurement import Metric
 from runner.core.result import Result
-from runner.results import words
-from runner.results.report.contents import Contents, Entry
-from runner.results.report.trade_offs import trade_offs
+from runner.report import formatting
+from runner.report.contents import Contents, Entry
+from runner.report.html.trade_offs import trade_offs
 from tests.stored import STORED
 
 NASTY = "</script><img src=x onerror=alert(1)> | *a* %{x}"
@@ -138,7 +138,7 @@ def test_the_slowest_call_is_that_of_any_repeat_and_the_command_finds_its_config
     reports = Path(run.jobs[0].directory).glob("*/report.json")
     slowest_s = max(max(json.loads(file.read_text())["times_s"]) for file in reports)
     page = Path(cli("report").out.strip()).read_text()
-    assert f"The slowest took {words.figure(slowest_s * 1000)} ms" in page
+    assert f"The slowest took {formatting.figure(slowest_s * 1000)} ms" in page
     assert "runner --config-dir site model=mine" in page
 
 

@@ -108,7 +108,7 @@ def test_lines_come_back_whole_and_in_order_wherever_the_writes_cut_them(printed
         whole = f"\x1b[31m{line}\x1b[0m\n".encode()
         cut = data.draw(st.integers(0, len(whole)))
         streams[stream] += whole
-        turns += [0] * ((len(turns) - 1) % 2 != stream)
+        turns += [] if (len(turns) - 1) % 2 == stream else [0]
         turns[-1] += cut
         turns += [0, len(whole) - cut]  # With an empty turn of the other stream in between.
     for name, content in zip(logs.STREAM_FILES, streams, strict=True):

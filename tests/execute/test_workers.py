@@ -21,7 +21,7 @@ OBEY = """
 channel.send(progress="warming up")
 channel.send(ready=True)
 while "run" in (order := channel.receive()):
-    channel.send(times_s=[order["seconds"]] * order["run"])
+    channel.send(seconds={"latency": [order["seconds"]] * order["run"]})
 open("report", "w").write(os.environ["RUNNER_CHANNEL"])
 """
 
@@ -42,7 +42,7 @@ def test_a_worker_uses_no_cpu_between_turns_even_if_a_thread_spins(supervisor, f
     spinning = "import _thread; _thread.start_new_thread(exec, ('while True: pass', {}))"
     handle = supervisor.start(worker(spinning + OBEY), folder, AMPLE)
     for seconds in (0.25, 0.5):
-        assert handle.take_turn(Budget(1, seconds)) == [seconds]
+        assert handle.take_turn(Budget(1, seconds)).latencies_s == [seconds]
         wait_for(lambda: psutil.Process(handle.pid).status() == psutil.STATUS_STOPPED)
     handle.stop()
     assert handle.wait().code == 0
@@ -51,21 +51,21 @@ def test_a_worker_uses_no_cpu_between_turns_even_if_a_thread_spins(supervisor, f
 def test_two_workers_take_turns(supervisor, new_folder):
     first, second = (supervisor.start(worker(), new_folder(), AMPLE) for _ in range(2))
     assert (second.ready(), first.ready()) == (True, True)
-    assert first.run(Budget(2, 0.25)) == [0.25, 0.25]
-    assert second.run(Budget(300_000, 0.5)) == [0.5] * 300_000
+    assert first.run(Budget(2, 0.25)).latencies_s == [0.25, 0.25]
+    assert second.run(Budget(300_000, 0.5)).latencies_s == [0.5] * 300_000
     first.stop()
     assert first.wait().code == 0
-    assert second.run(Budget(1, 2.0)) == [2.0]
+    assert second.run(Budget(1, 2.0)).latencies_s == [2.0]
     second.stop()
     assert second.wait().code == 0
 
 
 def test_a_workers_last_words_outlive_it(supervisor, folder):
-    hasty = worker("channel.send(ready=True); channel.send(times_s=[1.5])")
+    hasty = worker("channel.send(ready=True); channel.send(seconds={'latency': [1.5]})")
     job = supervisor.start(hasty, folder, AMPLE)
     wait_for(lambda: not survivors([job.pid]))
     assert job.ready()
-    assert job.run(Budget(1)) == [1.5]
+    assert job.run(Budget(1)).latencies_s == [1.5]
     assert job.run(Budget(1)) is None
 
 

@@ -14,6 +14,7 @@ import pytest
 
 from runner import Job, Metric
 from runner.core.measurement import BLOCKS, Attempt
+from runner.core.result import Slot
 from runner.core.settings import Hardware, Measure
 from runner.judge.comparisons import Match, Side
 from runner.judge.intervals import Looks, difference_interval, mean_interval
@@ -117,10 +118,10 @@ def test_lower_is_better_turns_the_rule_around():
 
 def gated(job, values, wall_s=1.0):
     attempts = []
-    while remaining(job, attempts):
+    while remaining(Slot(job), attempts):
         metric = Metric(float(values[len(attempts)]), better="higher")
         attempts.append(Attempt(status="ok", metrics={"m": metric}, wall_s=wall_s))
-    return judge(job, attempts)
+    return judge(Slot(job), attempts)
 
 
 def test_an_interval_is_students_over_the_repeats():

@@ -4,11 +4,16 @@ import pytest
 
 from runner import Job, Metric
 from runner.core.measurement import Attempt
+from runner.core.result import Slot
 from runner.core.settings import Hardware, Measure
-from runner.judge.jobs import judge
+from runner.judge import jobs
 from runner.judge.status import outcome
 
 JOB = Job(hardware=Hardware("cpu", "cpu"), workload="w", launcher="l", measure=Measure(repeats=1))
+
+
+def judge(job, attempts):
+    return jobs.judge(Slot(job), attempts)
 
 
 def attempt(value, better="higher"):

@@ -12,7 +12,7 @@ from PIL import Image
 import runner
 from launchers.image_loader import ImageLoader
 from runner import api
-from runner.core.images import STAGES
+from runner.tasks.images.messages import STAGES
 from tests.execute.programs import wait_for
 
 LOADER = "workload=dataloader batch_size=4"

@@ -9,7 +9,7 @@ import pytest
 
 from runner.core.errors import RunnerError
 from runner.core.launcher import Budget
-from tests.workloads.bench import CPU, job, launcher
+from tests.jobs import CPU, job, launcher
 
 SOURCE = {
     "path": "/models/m.onnx",
@@ -85,7 +85,10 @@ def test_an_unknown_provider_does_not_become_cuda():
 
 def test_relative_paths_start_where_the_user_is():
     tuned = job(workdir="/home/me", launcher_options={"input_tuning_results": "t.json"})
-    assert order(tuned)["session"]["input_tuning_results"] == "/home/me/t.json"
+    assert (
+        order(tuned)["subject"]["engine"]["settings"]["session"]["input_tuning_results"]
+        == "/home/me/t.json"
+    )
     files = [need.name for need in launcher(tuned).needs(tuned) if need.kind == "file"]
     assert files == ["/home/me/t.json"]
 
@@ -119,9 +122,9 @@ def test_a_percentile_of_too_few_calls_is_flagged(read, calls, notes):
 
 def test_what_weakens_a_gpu_figure_is_noted(read):
     nodes = {"CUDAExecutionProvider": 30, "CPUExecutionProvider": 10}
-    evidence = {"nodes": nodes, "products": 4, "fp32_products": 4}
+    placement = {"nodes": nodes, "products": 4, "fp32_products": 4}
     seen = {"provider": "CUDAExecutionProvider", "tf32": True}
-    assert set(read(facts={"evidence": evidence}, seen=seen, settled=False).notes) == {
+    assert set(read(facts={"placement": placement}, seen=seen, settled=False).notes) == {
         "25.0% of nodes (10 of 40) fell back to CPU",
         "fp32 products may use TF32",
         "warm-up ended before timings settled",

@@ -31,7 +31,7 @@ def stored(result):
 
 def ranks_under(pid):
     found = psutil.Process(pid).children(recursive=True)
-    return [p for p in found if p.cmdline()[2:3] == ["runner.workloads.training.worker"]]
+    return [p for p in found if p.cmdline()[2:3] == ["runner.tasks.train.worker"]]
 
 
 @pytest.mark.parametrize(
@@ -77,9 +77,10 @@ def test_a_gpus_cases_need_no_vendor_binary():
     jobs = api.plan(["hardware=v100", "workload=bert_train", "launcher=ort_session"]).jobs
     orders = [json.loads(launcher_of(j).command(j, Path()).files["order.json"]) for j in jobs]
     assert [order["recipe"]["batch_size"] for order in orders] == [76, 11, 39, 6]
-    assert {(o["session"]["provider"], o["recipe"]["size"]["layers"]) for o in orders} == {
-        ("cuda", 24)
-    }
+    assert {
+        (o["engine"]["settings"]["session"]["provider"], o["recipe"]["size"]["layers"])
+        for o in orders
+    } == {("cuda", 24)}
 
 
 def test_a_run_is_exactly_its_steps_long_and_says_what_ran():

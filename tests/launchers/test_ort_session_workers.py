@@ -9,19 +9,14 @@ import numpy as np
 import onnxruntime as ort
 import pytest
 
+from launchers.ort_session.messages import SessionSettings
+from launchers.ort_session.session import device_of, open_session
 from runner.core.errors import RunnerError
-from runner.core.inference import SessionSettings
-from runner.workloads.examine import relative_error
-from runner.workloads.session import device_of, open_session
+from runner.tasks.infer.check_placement import relative_error
 from tests import onnx_models as models
-from tests.workloads.bench import CPU, Bench, JobFailed, job
+from tests.jobs import CPU, JobFailed, job
 
 GPU = {"name": "V100", "vendor": "nvidia", "provider": "cuda"}
-
-
-@pytest.fixture
-def bench(tmp_path):
-    return Bench(tmp_path)
 
 
 @pytest.fixture
@@ -32,7 +27,7 @@ def path(tmp_path):
 def test_a_built_model_is_measured_with_its_own_defaults(bench):
     prepared = bench.prepare(job())
     assert (prepared.batch_size, prepared.seq_len, prepared.precision) == (1, 48, "fp32")
-    assert len(bench.prepared) == 1
+    assert prepared.facts.keys().isdisjoint({"converted", "placement"})
     facts = bench.measure(prepared).facts
     assert (facts["calls"], facts["provider"]) == (12, "CPUExecutionProvider")
     assert facts["packages"]["onnxruntime"] == ort.__version__
@@ -164,8 +159,10 @@ def test_tuning_results_are_read_and_never_overwritten(bench, path, tmp_path):
 
 @pytest.mark.skipif("CUDAExecutionProvider" in ort.get_available_providers(), reason="has CUDA")
 def test_a_provider_that_the_runtime_lacks_is_not_ignored(bench, path):
+    with pytest.raises(RunnerError, match="has no cuda provider, only cpu"):
+        bench.prepare(on_gpu := job(models.encoder(path), hardware=GPU))
     with pytest.raises(JobFailed, match="has no cuda provider, only cpu"):
-        bench.measure(job(models.encoder(path), hardware=GPU))
+        bench.attempt(replace(bench.prepare(job(path)), hardware=on_gpu.hardware))
 
 
 # A GPU build of ONNX Runtime whose libraries don't load: it logs that, and carries on on the CPU.
@@ -190,5 +187,5 @@ def test_a_provider_whose_libraries_do_not_load_fails_with_the_cause(bench, path
         bench.prepare(on_gpu)
     # The measured worker takes nobody's word for it.
     prepared = replace(bench.prepare(job(path, hardware=CPU)), hardware=on_gpu.hardware)
-    with pytest.raises(JobFailed, match=cause), bench.worker(prepared):
-        pass
+    with pytest.raises(JobFailed, match=cause):
+        bench.attempt(prepared)

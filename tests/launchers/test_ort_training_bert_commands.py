@@ -47,7 +47,9 @@ def upstream(precision, seq_len, batch, predictions):
         "--lambda": "0",
         "--use_nccl": None,
         "--perf_output_dir": "<folder>/perf",
-        **dict.fromkeys(["--use_mixed_precision", "--allreduce_in_fp16"] * (precision == "fp16")),
+        **dict.fromkeys(
+            ["--use_mixed_precision", "--allreduce_in_fp16"] if precision == "fp16" else []
+        ),
     }
 
 

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 import runner
 from runner import api
 from runner.core.measurement import Attempt, Metric
+from runner.core.result import Slot
 from runner.core.typed import plain
 from runner.results.store import Manifest, Store
 from runner.schedule.conclusion import conclude
@@ -38,12 +39,12 @@ def manifest():
 @given(st.lists(ATTEMPTS, max_size=12), st.text(), FACTS)
 def test_what_is_stored_comes_back_equal(attempts, label, own):
     plan = manifest().plan
-    jobs = (replace(plan.jobs[0], label=label, chosen={"workload.own": own}),)
+    slots = (Slot(replace(plan.jobs[0], label=label, chosen={"workload.own": own})),)
     with tempfile.TemporaryDirectory() as folder:
-        store = Store.create(replace(manifest(), plan=replace(plan, jobs=jobs, run_dir=folder)))
+        store = Store.create(replace(manifest(), plan=replace(plan, slots=slots, run_dir=folder)))
         for attempt in attempts:
             store.save(store.new_attempt(0), attempt)
-        store.publish(run := conclude(store))
+        store.publish(run := conclude(store), derived={})
         store.close()
         opened = Store.open(store.directory)
         assert (opened.manifest, opened.attempts(0)) == (store.manifest, attempts)

@@ -39,7 +39,7 @@ env["POPDIST_NUM_IPUS_PER_REPLICA"] = str(args.ipus_per_replica)
 env["POPDIST_NUM_LOCAL_REPLICAS"] = str(args.num_replicas // args.num_instances)
 
 mpirun = ["mpirun", "--tag-output", "--oversubscribe", "--bind-to", "none"]
-mpirun += ["--allow-run-as-root"] * (args.allow_run_as_root in ("yes", "1"))
+mpirun += ["--allow-run-as-root"] if args.allow_run_as_root in ("yes", "1") else []
 mpirun += shlex.split(" ".join(args.mpi_global_args))
 child = subprocess.Popen([*mpirun, "-np", str(args.num_instances), *local, *args.program], env=env)
 print(f"09:15:02.204 1 POPRUN [I] Waiting for mpirun (PID {child.pid})", flush=True)

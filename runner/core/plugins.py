@@ -1,0 +1,41 @@
+"""Imports a launcher's modules by name, in the runner and in workers alike."""
+
+import importlib
+import importlib.util
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from types import ModuleType
+
+_OURS = "runner.launchers"
+
+
+def bundled(name: str) -> Path:
+    """A folder that ships with us: inside the package when installed, beside it in a clone."""
+    package = Path(__file__).resolve().parents[1]
+    return package / name if (package / name).is_dir() else package.parent / name
+
+
+def import_class(target: str, import_dirs: Sequence[str]) -> type:
+    module, _, name = target.rpartition(".")
+    kind: type = getattr(import_module(module, import_dirs), name)
+    return kind
+
+
+def import_module(name: str, import_dirs: Sequence[str] = ()) -> ModuleType:
+    """`import_dirs` are where a user's own module may lie."""
+    if name.startswith(f"{_OURS}.") and _OURS not in sys.modules:
+        # By location, so that a clone's launchers/ has the name that it has when installed, and so
+        # that a launchers.py in the working directory can't take its place.
+        spec = importlib.util.spec_from_file_location(_OURS, bundled("launchers") / "__init__.py")
+        assert spec is not None
+        sys.modules[_OURS] = importlib.util.module_from_spec(spec)
+    if name.startswith("runner."):
+        return importlib.import_module(name)
+    before = list(sys.path)
+    sys.path[:0] = import_dirs
+    try:
+        return importlib.import_module(name)
+    finally:
+        # Last from now on: the module can import its neighbours later, but can't shadow ours.
+        sys.path[:] = before + [folder for folder in import_dirs if folder not in before]

@@ -1,0 +1,41 @@
+"""Whether the two sides of a comparison gave the same outputs."""
+
+import math
+from collections.abc import Sequence
+from typing import Literal
+
+from runner.core.measurement import Answer, Attempt
+
+_ROUNDING = 1e-4
+"""Outputs that differ by less have only been summed in another order."""
+
+Finding = tuple[Literal["equal", "differ"] | None, str | None]
+"""How they compare, if they could be compared, and a note."""
+
+
+def compare_outputs(baseline: Sequence[Attempt], candidate: Sequence[Attempt]) -> Finding:
+    before, after = ([a.answer for a in side if a.answer] for side in (baseline, candidate))
+    if not (before and after and (before[0].shapes or after[0].shapes)):
+        return None, None
+    if before[0].inputs != after[0].inputs:
+        return None, "outputs were not compared, since the two sides take different inputs"
+    if any(_difference(before[0], again) for again in before[1:]):
+        return None, "outputs were not compared, since the baseline's own vary from run to run"
+    note = _difference(before[0], after[0])
+    return ("differ" if note else "equal"), note
+
+
+def _difference(before: Answer, after: Answer) -> str | None:
+    if before.shapes != after.shapes:
+        return f"outputs differ in shape: {_shapes(before)} against {_shapes(after)}"
+    if before.digest == after.digest:
+        return None
+    differ = "outputs differ on the same inputs," if before.inputs else "outputs differ"
+    error = math.dist(before.sample, after.sample) / (math.hypot(*before.sample) or 1)
+    if error > _ROUNDING:
+        return f"{differ} by {error:.2g} (relative L2 error)"
+    return f"{differ} though only in a few values" if error == 0 else None
+
+
+def _shapes(answer: Answer) -> str:
+    return ", ".join(str(list(shape)) for shape in answer.shapes) or "none"

@@ -1,0 +1,138 @@
+"""Models and their inputs as plain data, which planning can hold without loading any."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from typing import Literal, get_args
+
+from runner.core.settings import Model, Precision
+
+USUAL_SEQ_LEN = 128
+
+WeightSource = Literal["pretrained", "seeded"]
+Axis = Literal["batch_size", "seq_len"]
+Shape = tuple[int | Axis, ...]
+MaskType = Literal[1, 2, 3]
+# `lengths`, `mask` and `packed_lengths` are mask types 1, 2 and 3.
+Content = Literal["random", "segments", "positions", "lengths", "mask", "packed_lengths"]
+MASKS: Mapping[MaskType, Content] = {1: "lengths", 2: "mask", 3: "packed_lengths"}
+
+
+@dataclass(frozen=True)
+class Feed:
+    """How to generate one input of a model."""
+
+    name: str
+    dtype: str
+    shape: Shape
+    content: Content = "random"
+    range: tuple[float, float] = (0, 1)
+
+
+@dataclass(frozen=True)
+class FixedAxis:
+    """An axis of an input that admits one size only."""
+
+    input: str
+    axis: int
+    size: int
+
+
+@dataclass(frozen=True)
+class ModelFile:
+    """A model on this machine's disk, and what it can take."""
+
+    path: str
+    sha256: str
+    precision: str
+    feeds: tuple[Feed, ...]
+    fixed: Mapping[str, FixedAxis] = field(default_factory=dict)
+    """By the root key that the axis stands for: batch_size or seq_len."""
+    max_seq_len: int | None = None
+    stamp: tuple[int, ...] = ()
+    """Its size and modification time when it was hashed."""
+    notes: tuple[str, ...] = ()
+
+    @property
+    def has_sequence(self) -> bool:
+        return any("seq_len" in feed.shape for feed in self.feeds)
+
+    @property
+    def defaults(self) -> dict[str, object]:
+        """The root keys that a job may leave to its model."""
+        defaults: dict[str, object] = {"batch_size": 1}
+        if self.has_sequence:
+            defaults["seq_len"] = min(USUAL_SEQ_LEN, self.max_seq_len or USUAL_SEQ_LEN)
+        if self.precision in get_args(Precision):
+            defaults["precision"] = self.precision
+        return defaults | {key: axis.size for key, axis in self.fixed.items()}
+
+    @property
+    def has_mask(self) -> bool:
+        return any(feed.content in MASKS.values() for feed in self.feeds)
+
+
+@dataclass(frozen=True)
+class InputHints:
+    """What the user knows about a model's inputs, for where the graph doesn't tell."""
+
+    input_ids_name: str | None = None
+    segment_ids_name: str | None = None
+    input_mask_name: str | None = None
+    mask_type: MaskType | None = None
+
+
+@dataclass(frozen=True)
+class Batches:
+    """The inputs to generate: `samples` distinct batches."""
+
+    batch_size: int | None
+    seq_len: int | None
+    samples: int
+    seed: int
+    average_seq_len: int | None = None
+    random_seq_len: bool = False
+
+
+@dataclass(frozen=True)
+class Obtain:
+    """The order to find, fetch or build a model, and to inspect it."""
+
+    model: Model
+    hints: InputHints
+    cache: str
+    head: Literal["squad"] | None = None
+
+
+@dataclass(frozen=True)
+class Convert:
+    """The order to convert an fp32 model."""
+
+    model: ModelFile
+    precision: str
+    cache: str
+
+
+@dataclass(frozen=True)
+class Dimensions:
+    layers: int
+    hidden: int
+    heads: int
+    intermediate: int
+    vocab: int
+    positions: int
+
+    @classmethod
+    def of(cls, model: Model) -> "Dimensions":
+        sizes = {field.name: getattr(model, field.name) for field in fields(cls)}
+        sizes["intermediate"] = sizes["intermediate"] or 4 * sizes["hidden"]
+        return cls(**sizes)
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """A BERT to start from. `weights` is a NumPy archive; without it they come from the seed."""
+
+    size: Dimensions
+    weights: str | None = None
+    sha256: str | None = None
+    notes: tuple[str, ...] = ()

@@ -1,0 +1,27 @@
+"""What we need to know about a model in order to feed it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class GraphInput:
+    """An input as the graph declares and uses it. A dynamic axis has a name, which may be empty."""
+
+    name: str
+    dtype: str | None
+    """None for a sequence, a map or a type that NumPy lacks."""
+    shape: tuple[object, ...] | None
+    table_rows: int | None = None
+    """The size of the embedding table that it indexes."""
+    role: str | None = None
+    """Set where a fused embedding operator gives it away."""
+
+
+@dataclass(frozen=True)
+class Outline:
+    inputs: tuple[GraphInput, ...]
+    precision: str
+    max_seq_len: int | None
+    data_files: Mapping[str, int]
+    """The external files that hold its weights, and the least size of each."""

@@ -1,0 +1,141 @@
+"""Reads a BERT as Hugging Face saves one: config.json, and weights in safetensors files."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from runner.core.errors import RunnerError, SettingError
+from runner.core.settings import Model
+from runner.models import hub
+from runner.models.files import refuse_lfs_pointer
+from runner.models.messages import Checkpoint, Dimensions, WeightSource
+from runner.worker.cache import Cache
+
+CONFIG = "config.json"
+_WEIGHTS = ("model.safetensors", "model-*-of-*.safetensors")
+_DIMENSIONS = {
+    "layers": "num_hidden_layers",
+    "hidden": "hidden_size",
+    "heads": "num_attention_heads",
+    "intermediate": "intermediate_size",
+    "vocab": "vocab_size",
+    "positions": "max_position_embeddings",
+}
+# What our graphs compute. With another value, they would not be that model.
+_FIXED = {
+    "model_type": "bert",
+    "hidden_act": "gelu",
+    "layer_norm_eps": 1e-12,
+    "type_vocab_size": 2,
+    "position_embedding_type": "absolute",
+    "is_decoder": False,
+}
+_FLOATS = {"F64": "<f8", "F32": "<f4", "F16": "<f2"}
+
+
+def checkpoint(model: Model, cache: Cache, weights: WeightSource | None = None) -> Checkpoint:
+    """Unless `weights` insists, a model has its own weights if it can, and else seeded ones."""
+    is_saved = bool(model.path or model.hub)
+    size = _dimensions(model, cache) if is_saved else Dimensions.of(model)
+    files = find(model, _WEIGHTS, cache) if is_saved and weights != "seeded" else []
+    if not files:
+        if weights == "pretrained":
+            problem = "is pretrained, but the model has no model.safetensors"
+            raise SettingError("workload.weights", problem, "Choose a model that has.")
+        note = "no safetensors: a BERT of its config's dimensions, with seeded weights"
+        return Checkpoint(size, notes=(note,) if is_saved and not weights else ())
+    sha256 = cache.joint_sha256(files)
+    folder = cache.folder("weights", sha256, lambda new: _repack(files, new / "weights.npz"))
+    found = Checkpoint(size, str(folder / "weights.npz"), sha256)
+    if holds(found, f"encoder.layer.{size.layers}."):
+        return replace(found, notes=(f"its {CONFIG} leaves the checkpoint's later layers out",))
+    return found
+
+
+def holds(checkpoint: Checkpoint, part: str) -> bool:
+    """Whether the name of some saved weight contains `part`."""
+    if checkpoint.weights is None:
+        return False
+    with np.load(checkpoint.weights) as archive:
+        return any(part in name for name in archive.files)
+
+
+def require_on_disk(path: Path) -> None:
+    if not path.exists():
+        raise RunnerError(f"the model {path} does not exist. For the hub, write hf:OWNER/NAME.")
+
+
+def find(model: Model, patterns: Sequence[str], cache: Cache) -> list[Path]:
+    """The files at the top of the model's folder or repository that match."""
+
+    def fill(folder: Path) -> None:
+        assert model.hub is not None
+        for name in hub.list_files(model.hub, model.revision):
+            if "/" not in name and any(map(Path(name).match, patterns)):
+                hub.fetch(model.hub, model.revision, name, folder)
+
+    if model.path:
+        folder = Path(model.path)
+    else:
+        folder = cache.folder("hub", [model.hub, patterns, model.revision], fill)
+    return [file for pattern in patterns for file in sorted(folder.glob(pattern))]
+
+
+def read_json(file: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(file.read_bytes()))
+    except (ValueError, TypeError) as error:
+        raise RunnerError(f"the model's {file.name} is not a JSON object: {error}") from None
+
+
+def _dimensions(model: Model, cache: Cache) -> Dimensions:
+    if model.path:
+        require_on_disk(Path(model.path))
+        if Path(model.path).suffix in (".safetensors", ".json"):
+            raise RunnerError(f"{model.path} is one file of a model. Give its folder.")
+    if not (found := find(model, [CONFIG], cache)):
+        raise RunnerError(
+            f"{model.path or model.hub} has no {CONFIG}, and an ONNX file alone can't be trained. "
+            "Give a BERT's folder or hub id, or a size such as model=bert_base."
+        )
+    config = read_json(found[0])
+    for key, ours in _FIXED.items():
+        if config.get(key, ours) != ours:
+            raise RunnerError(
+                f"its {CONFIG} has {key}={config[key]}, but we build only BERT with {key}={ours}. "
+                "For inference, export the model to ONNX first."
+            )
+    for key in _DIMENSIONS.values():
+        if type(config.get(key)) is not int or config[key] < 1:
+            raise RunnerError(f"its {CONFIG} needs a positive whole number for {key}")
+    size = Dimensions(**{name: config[key] for name, key in _DIMENSIONS.items()})
+    if size.hidden % size.heads:
+        raise RunnerError(f"in its {CONFIG}, num_attention_heads doesn't divide hidden_size")
+    return size
+
+
+def _repack(files: Sequence[Path], archive: Path) -> None:
+    """As an archive, from which a worker with NumPy alone can read one tensor at a time."""
+    # Not safetensors.numpy, which has no bf16.
+    from safetensors import SafetensorError, deserialize
+
+    tensors: dict[str, Any] = {}
+    for file in files:
+        refuse_lfs_pointer(file)
+        try:
+            found = deserialize(file.read_bytes())  # type: ignore[no-untyped-call]
+        except SafetensorError as error:
+            raise RunnerError(f"{file} is truncated or damaged ({error}). Get it again.") from None
+        for name, tensor in found:
+            if tensor["dtype"] == "BF16":  # The upper half of an fp32.
+                values = (np.frombuffer(tensor["data"], "<u2").astype("<u4") << 16).view("<f4")
+            elif tensor["dtype"] in _FLOATS:
+                values = np.frombuffer(tensor["data"], _FLOATS[tensor["dtype"]])
+            else:
+                continue
+            tensors[name] = values.reshape(tensor["shape"])
+    np.savez(archive, **tensors)

@@ -1,0 +1,49 @@
+"""What a plan would start, worked out without asking this machine."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from runner.core.errors import RunnerError
+from runner.core.job import Job
+from runner.core.launcher import FOLDER, Command
+from runner.core.result import Plan, Slot
+from runner.plan import unused_settings
+from runner.plan.plugins import launcher_of
+from runner.prepare import preflight, runtimes
+from runner.prepare.commands import command_of, on_hardware
+
+
+@dataclass(frozen=True)
+class Planned:
+    slot: Slot
+    command: Command
+    lacks: tuple[str, ...]
+    """Why its SKU could never run it."""
+
+
+def dry_run(plan: Plan) -> list[Planned]:
+    assessments = [preflight.Assessment(job, preflight.impossible(job)) for job in plan.jobs]
+    preflight.require_any(assessments)
+    jobs = [runtimes.planned(job) for job in plan.jobs]
+    for a, b in plan.pairs:
+        require_difference(jobs[a], jobs[b])
+    return [
+        Planned(slot, command_of(job, Path(FOLDER)), each.lacks)
+        for slot, each, job in zip(plan.slots, assessments, jobs, strict=True)
+    ]
+
+
+def require_difference(baseline: Job, candidate: Job) -> None:
+    """A comparison of a thing with itself would pass, and be taken for an answer."""
+    if _all_that_it_does(baseline) == _all_that_it_does(candidate):
+        raise RunnerError(
+            f"the candidate differs from the baseline in nothing that launcher={baseline.launcher} "
+            "uses. After --vs, change the model, the precision, the runtime or the like."
+        )
+
+
+def _all_that_it_does(job: Job) -> object:
+    commands = unused_settings.commands(launcher_of(job), job)
+    started = [replace(on_hardware(job, command), budget=None) for command in commands]
+    # Before preparation, a command may not name its model or its devices yet.
+    return started, job.model, job.hardware.device_ids

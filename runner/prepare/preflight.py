@@ -1,0 +1,80 @@
+"""Finds out, before anything starts, which jobs this machine can run, and on which devices."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+
+from runner.core.errors import RunnerError
+from runner.core.job import Job
+from runner.core.launcher import Need
+from runner.core.settings import PATHS, path_placeholder
+from runner.machine import needs
+from runner.machine.devices import Survey, environment
+from runner.plan import unused_settings
+from runner.plan.plugins import launcher_of
+from runner.prepare.runtimes import Runtimes
+
+_SPREAD = "jobs on other devices may have shared the host (hardware.spread=true)"
+
+
+@dataclass(frozen=True)
+class Assessment:
+    job: Job
+    lacks: tuple[str, ...]
+
+
+def assess(jobs: Sequence[Job], runtimes: Runtimes | None = None) -> list[Assessment]:
+    """Each job with its devices, and everything that it lacks here."""
+    survey, runtimes, unmet = Survey(), runtimes or Runtimes(), cache(needs.unmet)
+    assessments = []
+    turns: Counter[str] = Counter()
+    for job in jobs:
+        launcher = launcher_of(job)
+        wanted = launcher.needs(job)
+        given = survey.allocate(job.hardware, _device_count(job, wanted), turns[job.hardware.name])
+        turns[job.hardware.name] += job.hardware.spread
+        commands = unused_settings.commands(launcher, job)
+        planned = repr([wanted, commands])
+        unpinned = [name for name in environment(given.devices) if name in commands[-1].env]
+        unset = [name for name in PATHS if path_placeholder(name) in planned]
+        lacks = [
+            *(impossible(job) or given.lacks),
+            *(f"paths.{name} is not set: {PATHS[name]}" for name in unset),
+            *(gap for need in wanted if "<paths." not in need.name and (gap := unmet(need))),
+            *(f"the workload sets {name}: choose with hardware.device_ids" for name in unpinned),
+            *runtimes.lacks(job, wanted),
+        ]
+        notes = [*job.notes, *given.notes]
+        if job.hardware.spread:
+            notes.append(_SPREAD)
+        placed = replace(job, devices=given.devices, notes=tuple(dict.fromkeys(notes)))
+        assessments.append(Assessment(placed, tuple(lacks)))
+    return assessments
+
+
+def impossible(job: Job) -> tuple[str, ...]:
+    """What its SKU could never give the job, on any machine."""
+    return tuple(need.name for need in launcher_of(job).needs(job) if need.kind == "impossible")
+
+
+def require_any(assessments: Sequence[Assessment]) -> None:
+    """Raises, with all that is missing, unless some job can run."""
+    if not all(each.lacks for each in assessments):
+        return
+    jobs = [each.job for each in assessments]
+    names = {f"hardware={job.hardware.name} workload={job.workload}" for job in jobs}
+    subject = f"{names.pop()} can't" if len(names) == 1 else "no job can"
+    lacks = dict.fromkeys(gap for each in assessments for gap in each.lacks)
+    cure = "See the commands with --dry-run"
+    if jobs[0].hardware.vendor != "cpu":
+        cure += ", or what this machine has with `runner doctor`"
+    if any(map(impossible, jobs)):
+        cure = "Ask for fewer devices, or choose other hardware"
+    listed = "".join(f"\n  - {gap}" for gap in lacks)
+    raise RunnerError(f"{subject} run on this machine:{listed}\n  {cure}.")
+
+
+def _device_count(job: Job, wanted: list[Need]) -> int:
+    declared = [need.count for need in wanted if need.kind == "devices"]
+    return max(declared or [job.replicas, job.hardware.devices])

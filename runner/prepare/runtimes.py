@@ -1,0 +1,158 @@
+"""Gives each job the interpreter for its measured code. See docs/runtimes.md."""
+
+import shutil
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+from runner.core.errors import RunnerError
+from runner.core.job import Job
+from runner.core.launcher import Dependency, Need
+from runner.core.progress import Progress
+from runner.core.settings import Runtime
+from runner.execute.supervisor import Supervisor
+from runner.machine import interpreters, packages
+from runner.plan.plugins import launcher_of
+from runner.prepare import runtime_cache
+from runner.prepare.runtime_cache import is_unbuilt, title
+
+T = TypeVar("T")
+
+_OLDEST_FOR_WORKERS = (3, 10)
+
+
+def planned(job: Job) -> Job:
+    """The job as a dry run shows it. Starts nothing and writes nothing."""
+    needs = launcher_of(job).needs(job) if job.hardware.runtime or job.engine_runtime else []
+    return _resolved(job, needs, lambda need: need.is_met_here() is False)[0]
+
+
+class Runtimes:
+    """One run's view of the interpreters on this machine. It asks each question once."""
+
+    def __init__(self) -> None:
+        self._answers: dict[str, Any] = {}
+        self._announced: set[str] = set()
+
+    def lacks(self, job: Job, needs: Sequence[Need]) -> list[str]:
+        """What is known to be wrong before anything is built, each with its cure."""
+        return list(self._gaps(_resolved(job, needs, partial(self._problem, job))[0], needs))
+
+    def provide(
+        self, job: Job, needs: Sequence[Need], supervisor: Supervisor, progress: Progress
+    ) -> Job:
+        """The job with an interpreter that exists and meets its needs, or else RunnerError."""
+        ready, unmet = _resolved(job, needs, partial(self._problem, job))
+        runtime = ready.runtime
+        if unmet:
+            news = f"this Python has no {unmet.title}, so {unmet.purpose} uses {title(runtime)}"
+            if news not in self._announced:
+                self._announced.add(news)
+                progress.say(news)
+        if is_unbuilt(runtime):
+            contents = " ".join(runtime_cache.requirements(runtime))
+            progress.say(f"building a runtime once, in {runtime_cache.folder(runtime)}: {contents}")
+            progress.detail(f"building {title(runtime)}")
+            if note := runtime_cache.build(runtime, supervisor):
+                progress.say(note)
+        if gaps := list(self._gaps(ready, needs)):
+            raise RunnerError("; ".join(gaps))
+        return ready
+
+    def releases(self, job: Job, needs: Sequence[Need]) -> dict[str, str]:
+        """Those that may move the job's figures, if it uses an interpreter."""
+        if job.runtime == Runtime() and not any(need.kind == "module" for need in needs):
+            return {}
+        watched = (*packages.ARITHMETIC, *(need.name for need in _dependencies(needs)))
+        installed = self._ask(interpreters.releases, job)
+        return {name: release for name, release in installed.items() if name.startswith(watched)}
+
+    def _gaps(self, job: Job, needs: Sequence[Need]) -> Iterator[str]:
+        if obstacles := list(self._interpreter_gaps(job, needs)):
+            yield from obstacles
+        elif not is_unbuilt(job.runtime):
+            for need in needs:
+                if need.kind == "module" and (problem := self._problem(job, need)):
+                    yield f"{title(job.runtime)} {problem}: {_cure(job, need)}"
+
+    def _interpreter_gaps(self, job: Job, needs: Sequence[Need]) -> Iterator[str]:
+        runtime, version = job.runtime, job.runtime.python_version
+        for word in runtime.packages:
+            if word.startswith("/") and not Path(word).is_file():
+                yield f"{word} is missing: a wheel in runtime.packages"
+        if runtime.python and not runtime.is_built:
+            version = self._ask(interpreters.version, job)
+            if version is None:
+                cure = "set runtime.python to an interpreter, such as an environment's bin/python"
+                yield f"{job.python} {_why_no_python(job.python)}: {cure}"
+        is_too_old = version and tuple(map(int, version.split("."))) < _OLDEST_FOR_WORKERS
+        if is_too_old and _dependencies(needs):
+            oldest = ".".join(map(str, _OLDEST_FOR_WORKERS))
+            yield f"{title(runtime)} is Python {version}: choose one with {oldest} or later"
+
+    def _problem(self, job: Job, need: Need) -> str | None:
+        """Why the job's interpreter does not meet the need for a module."""
+        ask = partial(self._ask, interpreters.ask, job)
+        try:
+            if not isinstance(need, Dependency):
+                ask(need.name, "[]")
+            elif not (job.python == sys.executable and need.is_met_here()):
+                return need.problem(ask)
+        except RunnerError as error:
+            has_purpose = need.purpose and not isinstance(need, Dependency)
+            return f"can't import {need.name}{f', {need.purpose}' if has_purpose else ''} ({error})"
+        return None
+
+    def _ask(self, probe: Callable[..., T], job: Job, *args: str) -> T:
+        env = {**runtime_cache.isolation(job.runtime), **job.hardware.env}
+        if (question := repr((probe, job.python, args, env))) not in self._answers:
+            try:
+                self._answers[question] = probe(job.python, *args, env)
+            except RunnerError as error:
+                self._answers[question] = error
+        if isinstance(self._answers[question], RunnerError):
+            raise self._answers[question]
+        answer: T = self._answers[question]
+        return answer
+
+
+def _dependencies(needs: Sequence[Need]) -> list[Dependency]:
+    return [need for need in needs if isinstance(need, Dependency)]
+
+
+def _resolved(
+    job: Job, needs: Sequence[Need], is_unmet: Callable[[Dependency], object]
+) -> tuple[Job, Dependency | None]:
+    """The job with its runtime located, and the need that chose that if the user chose none."""
+    for need in _dependencies(needs) if job.runtime == Runtime() else ():
+        if need.fallback and is_unmet(need):
+            chosen = {k: need.fallback.name if k == "runtime" else v for k, v in job.chosen.items()}
+            return replace(job, runtime=runtime_cache.located(need.fallback), chosen=chosen), need
+    runtime = job.runtime
+    if (own := job.engine_runtime) and runtime.python_version and not runtime.packages:
+        runtime = replace(runtime, packages=own.packages, torch_backend=own.torch_backend)
+    return (replace(job, runtime=runtime_cache.located(runtime)) if runtime.is_built else job), None
+
+
+def _cure(job: Job, need: Need) -> str:
+    fallback = need.fallback if isinstance(need, Dependency) else None
+    if fallback and fallback.name not in (job.runtime.name, Runtime.name):
+        return f"use runtime={fallback.name}"
+    if isinstance(need, Dependency):
+        return "choose a runtime that has it (`runner list` shows them) or set runtime.packages"
+    if job.runtime.is_built:
+        return "add its package to runtime.packages"
+    return "set runtime.python to an interpreter that has it"
+
+
+def _why_no_python(program: str) -> str:
+    if shutil.which(program):
+        return "does not run as Python 3"
+    if "/" not in program:
+        return "is not on PATH"
+    if Path(program).is_dir():
+        return "is a folder"
+    return "is not executable" if Path(program).exists() else "is missing"

@@ -1,0 +1,1 @@
+"""All presentation: the terminal, CSV, JUnit, Markdown and HTML."""

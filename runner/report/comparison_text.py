@@ -1,0 +1,44 @@
+"""Comparisons on a terminal: a sentence each, and what caused a slowdown."""
+
+from collections.abc import Sequence
+
+from rich import box
+from rich.console import Console
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from runner.core.result import Cause, Comparison
+from runner.report import formatting
+
+
+def show(comparisons: Sequence[Comparison], varied: list[str], console: Console) -> None:
+    shared = [note for note in comparisons[0].notes if all(note in c.notes for c in comparisons)]
+    for comparison in comparisons:
+        console.print(Text(f"\n{formatting.comparison_name(comparison, varied)}", "bold"))
+        sentence = Text(formatting.text(comparison.summary))
+        if verdict := comparison.verdict:
+            sentence.stylize(formatting.STYLES[verdict], -len(verdict) - 1, -1)
+        console.print(sentence)
+        if comparison.outputs == "equal":
+            console.print(formatting.EQUAL_OUTPUTS)
+        _notes([note for note in comparison.notes if note not in shared], console)
+        if comparison.causes:
+            console.print(Padding(_causes(comparison.causes), (1, 0, 0, 2), expand=False))
+    _notes(shared, console)
+
+
+def _notes(notes: Sequence[str], console: Console) -> None:
+    for note in notes:
+        console.print(Text(f"note: {formatting.text(note)}", "dim"))
+
+
+def _causes(causes: Sequence[Cause]) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    table.add_column("operator", overflow="fold")
+    for heading in ("added ms", "baseline ms", "calls"):
+        table.add_column(heading, justify="right")
+    for cause in formatting.telling_causes(causes):
+        times = f"{cause.added_ms:+.3f}", f"{cause.baseline_ms:.3f}"
+        table.add_row(Text(formatting.operator(cause)), *times, formatting.calls(cause))
+    return table

@@ -1,0 +1,144 @@
+"""Figures and jobs in words, the same in every kind of output."""
+
+import json
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from runner.core.measurement import Metric
+from runner.core.result import Cause, Comparison, Result, varied_keys
+from runner.results.run import Run
+
+STYLES = {
+    **dict.fromkeys(("ok", "pass"), "green"),
+    **dict.fromkeys(("fail", "failed", "oom", "timeout"), "bold red"),
+    **dict.fromkeys(("inconclusive", "skipped", "interrupted", "planned"), "yellow"),
+}
+_MAIN = (
+    *("throughput", "latency_p50", "latency_p99", "loss", "mlm_accuracy"),
+    *("output_error", "peak_device_memory", "peak_memory"),
+)
+EQUAL_OUTPUTS = "The outputs are equal, to within rounding."
+_CAUSES = 5
+_SPELT_OUT = {
+    "pass": "passed",
+    "fail": "failed a check",
+    "failed": "ended in an error",
+    "oom": "ran out of memory",
+    "timeout": "ran out of time",
+    "planned": "not started",
+}
+_COMPARED = {"pass": "passed", "fail": "worse than the baseline", None: "not compared"}
+
+
+def figure(value: float) -> str:
+    """Three significant digits, or all of those before the point."""
+    if value == 0 or not 1e-3 <= abs(value) < 1e9:
+        return f"{value:.3g}"
+    decimals = max(0, 2 - math.floor(math.log10(abs(value))))
+    return f"{value:,.{0 if float(value).is_integer() else decimals}f}"
+
+
+def quantity(metric: Metric) -> str:
+    return f"{figure(metric.value)} {metric.unit}".rstrip()
+
+
+def margin(metric: Metric) -> str:
+    """Half of its interval, such as `±1.2%`. Empty if it has none."""
+    if metric.high is None or not metric.value:
+        return ""
+    share = abs(metric.high / metric.value - 1)
+    return f"±{share:.{1 if share < 0.0995 else 0}%}"
+
+
+def ranked_metrics(results: Sequence[Result]) -> list[str]:
+    """All that were measured, the most wanted first."""
+    measured = dict.fromkeys(name for result in results for name in result.metrics)
+    checked = [check.name for result in results for check in result.checks]
+    main = [name for name in (*_MAIN, *checked) if name in measured]
+    # Without latencies, the launcher's own figures matter more than the memory that we measure.
+    own = [] if "latency_p50" in measured else [name for name in measured if name not in _MAIN]
+    first = [name for name in main if name != "peak_memory"]
+    return list(dict.fromkeys([*first, *own, *main, *measured]))
+
+
+def moment(timestamp: str) -> str:
+    """An ISO time to the minute, in the zone where it was taken."""
+    return timestamp[:16].replace("T", " ")
+
+
+def origin(run: Run) -> str:
+    commit = f", at commit {run.provenance.git_commit[:7]}" if run.provenance.git_commit else ""
+    return f"{moment(run.provenance.created)}{commit}, in {run.directory}"
+
+
+def text(value: Any) -> str:
+    """A value as text that can't move a terminal's cursor, or break XML."""
+    written = value if isinstance(value, str) else json.dumps(value)
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]", "\ufffd", written)
+
+
+def pairs(params: Mapping[str, Any], keys: Iterable[str]) -> str:
+    return " ".join(f"{key}={text(params[key])}" for key in keys if key in params)
+
+
+def values(params: Mapping[str, Any], keys: Iterable[str]) -> str:
+    """For a legend, whose title has the keys."""
+    return ", ".join(text(params.get(key, "-")) for key in keys)
+
+
+def state(result: Result) -> str:
+    """The verdict where there is one, or else the status."""
+    return result.verdict or result.status
+
+
+def outcome(run: Run) -> str:
+    """Such as `3 passed, 1 ran out of memory`."""
+    verdicts = [_COMPARED.get(c.verdict, "inconclusive") for c in run.comparisons]
+    states = verdicts or [_SPELT_OUT.get(word, word) for word in map(state, run.jobs)]
+    tally = ", ".join(f"{n} {word}" for word, n in Counter(states).items())
+    return f"{tally}; {run.exit_reason}" if run.exit_reason else tally
+
+
+def winner(run: Run, won: Result) -> str:
+    """One of a search's answers: the keys that tell it from the others, and its main figures."""
+    keys = [key for key in varied_keys([result.params for result in run.jobs]) if key != "role"]
+    figures = [f"{name} {quantity(won.metrics[name])}" for name in ranked_metrics([won])[:3]]
+    name = pairs(won.params, keys or [key for key in won.params if key != "role"])
+    return text(f"{name} ({', '.join(figures)})" if figures else name)
+
+
+def ranges(numbers: Sequence[int]) -> str:
+    """`0-2,5` for 0, 1, 2 and 5."""
+    given = set(numbers)
+    starts = [n for n in numbers if n - 1 not in given]
+    ends = [n for n in numbers if n + 1 not in given]
+    return ",".join(str(a) if a == b else f"{a}-{b}" for a, b in zip(starts, ends, strict=True))
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def comparison_name(comparison: Comparison, keys: Iterable[str]) -> str:
+    """Such as `batch_size=8 precision=fp32 → precision=int8`."""
+    changed = {key: "unset" if v is None else v for key, v in comparison.candidate.items()}
+    before = pairs(comparison.params, dict.fromkeys([*keys, *changed]))
+    return f"{before or 'the baseline'} → {pairs(changed, changed) or 'the candidate'}"
+
+
+def telling_causes(causes: Sequence[Cause]) -> list[Cause]:
+    """The largest additions, and whatever changed in kind: a lost fusion shows as both."""
+    largest = [cause for cause in causes[:_CAUSES] if cause.added_ms > 0]
+    changed = [c for c in causes if c.moved_to or c.baseline_calls != c.candidate_calls]
+    return list(dict.fromkeys(largest + changed[:_CAUSES] + changed[-2:]))
+
+
+def operator(cause: Cause) -> str:
+    return text(cause.op + (f", moved to {cause.moved_to}" if cause.moved_to else ""))
+
+
+def calls(cause: Cause) -> str:
+    return " to ".join(map(str, dict.fromkeys((cause.baseline_calls, cause.candidate_calls))))

@@ -1,0 +1,70 @@
+"""Charts of a comparison: its ratios, and the operators behind them."""
+
+from collections.abc import Iterator
+
+from runner.core.measurement import Metric
+from runner.report import formatting
+from runner.report.contents import Contents
+from runner.report.html import chart
+from runner.report.html.chart import Chart, axis, hovering
+
+
+def ratios(contents: Contents) -> Iterator[Chart]:
+    named = [(name, each) for name, each in contents.comparisons if each.ratio is not None]
+    if not named:
+        return
+    traces = [
+        {
+            "x": [each.ratio],
+            "y": [row],
+            "mode": "markers",
+            "showlegend": False,
+            "marker": {
+                "size": 10,
+                "color": chart.BY_VERDICT.get(each.verdict or "", chart.NEUTRAL),
+            },
+            "error_x": chart.whiskers([Metric(each.ratio or 0, low=each.low, high=each.high)]),
+            **hovering([each.summary]),
+        }
+        for row, (_, each) in enumerate(named)
+    ]
+    bands = [
+        {
+            "type": "rect",
+            "x0": 1 - each.tolerance,
+            "x1": 1 + each.tolerance,
+            "y0": row - 0.5,
+            "y1": row + 0.5,
+            "layer": "below",
+            "line": {"width": 0},
+            "fillcolor": chart.NEUTRAL,
+            "opacity": 0.25,
+        }
+        for row, (_, each) in enumerate(named)
+    ]
+    metrics = ", ".join(dict.fromkeys(each.metric for _, each in named))
+    layout = {
+        "xaxis": axis(f"{metrics}: candidate over baseline"),
+        "yaxis": chart.row_axis([name for name, _ in named]),
+        "shapes": bands,
+    }
+    caption = "Whiskers are intervals, and the grey band is the tolerance around no change."
+    yield Chart("candidate against baseline", caption, traces, layout, rows=len(named))
+
+
+def causes(contents: Contents) -> Iterator[Chart]:
+    for name, comparison in contents.comparisons:
+        if shown := formatting.telling_causes(comparison.causes):
+            added = [cause.added_ms for cause in shown]
+            bars = {
+                "type": "bar",
+                "orientation": "h",
+                "x": added,
+                "y": list(range(len(shown))),
+                "marker": {"color": [chart.BAD if ms > 0 else chart.GOOD for ms in added]},
+                **hovering(f"{c.added_ms:+.3f} ms, from {c.baseline_ms:.3f}" for c in shown),
+            }
+            rows = [f"{formatting.operator(c)} (calls: {formatting.calls(c)})" for c in shown]
+            layout = {"xaxis": axis("added to a call", "ms"), "yaxis": chart.row_axis(rows)}
+            caption = f"{name}. The profiler slows every node, so read the ranking, not the sum."
+            yield Chart("operators responsible", caption, [bars], layout, rows=len(shown))

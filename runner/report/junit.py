@@ -1,0 +1,68 @@
+"""Results as JUnit XML, for a CI system's test view: a test case for each job."""
+
+from collections import Counter
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from runner.core.result import Comparison, Result
+from runner.report import formatting
+from runner.results.run import Run
+
+
+def to_junit(run: Run, allow_oom: bool = False) -> str:
+    root = Element("testsuites")
+    suite = SubElement(root, "testsuite", name="runner", timestamp=run.provenance.created[:19])
+    names: Counter[str] = Counter()
+    for result in run.jobs:
+        # Every parameter, not only those that varied, so that a job keeps its name across runs.
+        keys = [key for key in result.params if key not in ("hardware", "workload")]
+        name = " ".join(filter(None, [result.label, formatting.pairs(result.params, keys)]))
+        group = f"{result.params['hardware']}.{result.params['workload']}"
+        names[group + name] += 1
+        twin = f" ({names[group + name]})" if names[group + name] > 1 else ""
+        _add_case(suite, group, name + twin, result, _tag(result, allow_oom))
+    for comparison in run.comparisons:
+        _add_comparison(suite, comparison)
+    if run.exit_reason:
+        case = SubElement(suite, "testcase", classname="runner", name="the run as a whole")
+        SubElement(case, "failure", message=run.exit_reason)
+    suite.set("tests", str(len(suite)))
+    for attribute, tag in {"failures": "failure", "errors": "error", "skipped": "skipped"}.items():
+        suite.set(attribute, str(len(suite.findall(f"testcase/{tag}"))))
+    indent(root)
+    return tostring(root, encoding="unicode", xml_declaration=True) + "\n"
+
+
+def _add_case(suite: Element, group: str, name: str, result: Result, tag: str | None) -> None:
+    names = {"classname": formatting.text(group), "name": formatting.text(name)}
+    case = SubElement(suite, "testcase", names, time=f"{result.wall_s:.3f}")
+    properties = SubElement(case, "properties")
+    lines = []
+    for key, metric in result.metrics.items():
+        SubElement(properties, "property", name=formatting.text(key), value=repr(metric.value))
+        lines.append(f"{key}: {formatting.quantity(metric)}")
+    lines += [f"{check.verdict}: {check.name}: {check.detail}" for check in result.checks]
+    lines += [f"note: {note}" for note in result.notes]
+    if tag:
+        message = formatting.text(result.reason or "it was not started")
+        SubElement(case, tag, type=formatting.state(result), message=message).text = message
+    SubElement(case, "system-out").text = formatting.text("\n".join(lines))
+
+
+def _add_comparison(suite: Element, comparison: Comparison) -> None:
+    name = formatting.comparison_name(comparison, comparison.params)
+    case = SubElement(suite, "testcase", classname="compare", name=name)
+    lines = [comparison.summary, *(f"note: {note}" for note in comparison.notes)]
+    lines += [f"{cause.op}: {cause.added_ms:+.3f} ms" for cause in comparison.causes[:5]]
+    if comparison.verdict != "pass":
+        tag = "failure" if comparison.verdict else "skipped"  # A failed side has its own error.
+        SubElement(case, tag, message=formatting.text(comparison.summary))
+    SubElement(case, "system-out").text = formatting.text("\n".join(lines))
+
+
+def _tag(result: Result, allow_oom: bool) -> str | None:
+    """JUnit has no third verdict, and an inconclusive job must not look as if it had passed."""
+    if result.status in ("skipped", "planned") or (allow_oom and result.status == "oom"):
+        return "skipped"
+    if result.status != "ok":
+        return "error"
+    return "failure" if result.verdict in ("fail", "inconclusive") else None

@@ -1,0 +1,101 @@
+"""A report as Markdown, short enough for a pull request or a CI job's summary."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from runner.core.result import Comparison
+from runner.report import formatting
+from runner.report.contents import Contents, Entry
+from runner.report.verdict import verdict
+
+_MOST_METRICS = 5
+_MOST_ROWS = 100
+_MOST_REMARKS = 20
+_MARKS = {"good": "✅", "plain": "📏", "bad": "❌", "doubtful": "⚠️"}
+
+
+def to_markdown(contents: Contents) -> str:
+    return "\n\n".join(filter(None, _blocks(contents))) + "\n"
+
+
+def _blocks(contents: Contents) -> Iterator[str]:
+    for name, run in contents.runs.items():
+        tone, headline, detail = verdict(run)
+        subject = f"run {name}" if len(contents.runs) > 1 else contents.title
+        yield f"## {_MARKS[tone]} {headline}: {_escaped(subject)}"
+        yield _escaped(detail)
+        yield _escaped(formatting.origin(run))
+    for name, comparison in contents.comparisons[:_MOST_ROWS]:
+        yield from _comparison(name, comparison)
+    yield _escaped(contents.shared)
+    yield _jobs(contents, contents.entries[:_MOST_ROWS])
+    yield _more(len(contents.entries) - _MOST_ROWS, "job")
+    remarks = [
+        *(
+            f"- Job {formatting.ranges([e.number for e in entries])}, "
+            f"**{state}**: {_escaped(reason)}"
+            for (state, reason), entries in contents.troubles.items()
+        ),
+        *(
+            f"- Job {formatting.ranges(jobs)}: {_escaped(note)}"
+            for note, jobs in contents.notes.items()
+        ),
+    ]
+    yield "\n".join(remarks[:_MOST_REMARKS])
+    yield _more(len(remarks) - _MOST_REMARKS, "remark")
+
+
+def _comparison(name: str, comparison: Comparison) -> Iterator[str]:
+    yield f"**{_escaped(name)}**: {_escaped(comparison.summary)}"
+    if comparison.outputs == "equal":
+        yield formatting.EQUAL_OUTPUTS
+    yield "\n".join(f"- {_escaped(note)}" for note in comparison.notes)
+    if causes := formatting.telling_causes(comparison.causes):
+        rows = [[formatting.operator(c), formatting.calls(c), f"{c.added_ms:+.3f}"] for c in causes]
+        yield _table(["operator", "calls", "added ms"], rows, texts=2)
+
+
+def _jobs(contents: Contents, entries: Sequence[Entry]) -> str:
+    metrics = dict(list(contents.metrics.items())[:_MOST_METRICS])
+    labelled = any(entry.result.label for entry in entries)
+    texts = ["job", *(["case"] if labelled else []), *contents.varied, "status"]
+    rows = [
+        [
+            entry.number,
+            *([entry.result.label or ""] if labelled else []),
+            *(entry.params.get(key, "") for key in contents.varied),
+            f"{entry.state} ★" if entry.is_best else entry.state,
+            *(_figure(entry, name, unit, n == 0) for n, (name, unit) in enumerate(metrics.items())),
+        ]
+        for entry in entries
+    ]
+    headings = [f"{name} ({unit})" if unit else name for name, unit in metrics.items()]
+    return _table([*texts, *headings], rows, len(texts))
+
+
+def _figure(entry: Entry, name: str, unit_in_heading: str, with_margin: bool) -> str:
+    if (metric := entry.result.metrics.get(name)) is None:
+        return ""
+    parts = (
+        formatting.figure(metric.value),
+        not unit_in_heading and metric.unit,
+        with_margin and formatting.margin(metric),
+    )
+    return " ".join(part for part in parts if part)
+
+
+def _table(headings: Sequence[str], rows: Iterable[Iterable[object]], texts: int) -> str:
+    """The columns after the first `texts` hold numbers."""
+    rule = ["---" if column < texts else "--:" for column in range(len(headings))]
+    lines = [map(_escaped, headings), rule, *(map(_escaped, row) for row in rows)]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def _more(number: int, noun: str) -> str:
+    return f"{formatting.count(number, f'more {noun}')}: see `runner report`." if number > 0 else ""
+
+
+def _escaped(value: object) -> str:
+    """On one line, and with no markup. An underscore within a word is none."""
+    line = " ".join(formatting.text(value).split())
+    return re.sub(r"[\\`*\[\]<>|~&$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", line)

@@ -1,0 +1,77 @@
+"""What every task makes of a report: its timings, and notes on whatever weakens them."""
+
+import statistics
+from collections.abc import Iterator, Sequence
+
+from runner.core.errors import RunnerError
+from runner.core.measurement import LATENCY_PERCENTILES, BlockMetrics, Metric
+from runner.worker.messages import Placement, Report
+
+_PERCENTILES = (50, 75, 90, 95, 99)
+TIMINGS = (
+    *(f"latency_{name}" for name in ("mean", "cold", *(f"p{p}" for p in _PERCENTILES))),
+    *("throughput", "load_time"),
+)
+# A percentile with fewer calls beyond it than this is little more than the slowest call.
+_CALLS_BEYOND = 3
+
+
+def percentile(ordered: Sequence[float], percent: float) -> float:
+    """Interpolates linearly between the two nearest values, as NumPy does by default."""
+    index, remainder = divmod((len(ordered) - 1) * percent, 100)
+    low, high = ordered[int(index)], ordered[min(int(index) + 1, len(ordered) - 1)]
+    return low + (high - low) * remainder / 100
+
+
+def timings(report: Report, samples_per_call: int) -> dict[str, Metric]:
+    if not report.times_s:
+        raise RunnerError("the worker timed no calls")
+    ordered_s = sorted(report.times_s)
+    mean_s = statistics.fmean(ordered_s)
+    latencies_s = {
+        "mean": mean_s,
+        **{f"p{percent}": percentile(ordered_s, percent) for percent in _PERCENTILES},
+        "cold": report.cold_s,
+    }
+    return {
+        "throughput": Metric(samples_per_call / mean_s, "samples/s", "higher"),
+        **{f"latency_{name}": Metric(s * 1000, "ms", "lower") for name, s in latencies_s.items()},
+        "load_time": Metric(report.load_s, "s", "lower"),
+    }
+
+
+def distribution(report: Report) -> dict[str, tuple[float, ...]]:
+    ordered_s = sorted(report.times_s)
+    times_ms = (round(percentile(ordered_s, percent) * 1000, 5) for percent in range(101))
+    return {LATENCY_PERCENTILES: tuple(times_ms)}
+
+
+def block_metrics(samples_per_unit: int = 1) -> BlockMetrics:
+    return {
+        "throughput": lambda block: samples_per_unit * sum(block.units) / sum(block.latencies_s),
+        "latency_p50": lambda block: statistics.median(block.latencies_s) * 1000,
+    }
+
+
+def precision_notes(
+    precision: str, report: Report, placement: Placement | None, on_cpu: bool
+) -> Iterator[str]:
+    if precision == "fp32" and report.facts.get("tf32"):
+        yield "fp32 products may use TF32"
+    if placement and precision in ("fp16", "bf16"):
+        if 0 < placement.fp32_products < placement.products:
+            yield f"{precision} is partly emulated: some products ran in fp32"
+        elif placement.fp32_products or (not placement.products and on_cpu):
+            yield f"{precision} is emulated: computed in fp32"
+    if placement and precision == "int8" and 0 < placement.products == placement.fp32_products:
+        yield "int8 is storage only: every product ran in fp32"
+
+
+def timing_notes(report: Report) -> Iterator[str]:
+    calls = len(report.times_s)
+    if weak := [p for p in _PERCENTILES if calls * (100 - p) < _CALLS_BEYOND * 100]:
+        yield f"too few calls for p{weak[0]}{' and above' if weak[1:] else ''}"
+    if not report.settled:
+        yield "warm-up ended before timings settled"
+    if report.operators:
+        yield "timed under the profiler"

@@ -1,0 +1,1 @@
+"""The task `infer`: times a model's calls. See docs/inference.md."""

@@ -1,0 +1,39 @@
+"""The measured inference worker. It needs only NumPy and its engine."""
+
+import platform
+import statistics
+
+from runner.models.batches import generate
+from runner.tasks.infer.calls import Calls
+from runner.tasks.infer.messages import Infer
+from runner.worker import live
+from runner.worker.messages import Report
+from runner.worker.program import carry_out, leave_report
+
+
+def main(args: list[str]) -> int:
+    return carry_out(Infer, infer, args)
+
+
+def infer(order: Infer) -> None:
+    channel, model = live.connect(), order.subject.model
+    batches = generate(model.feeds if model else (), order.batches)
+    call = Calls(order.subject, batches, order.batches.batch_size or 1)
+    cold_s = call().seconds["latency"]
+    warmup_s, settled = live.warm_up(call, order.max_warmup_s)
+    profiler = getattr(call.engine, "profile", None) if order.profile else None
+    times_s, operators = live.serve(channel, call, profiler)
+    report = Report(
+        load_s=call.load_s,
+        cold_s=cold_s,
+        warmup_s=warmup_s,
+        settled=settled,
+        times_s=times_s,
+        facts={"python": platform.python_version(), **call.engine.facts()},
+        answer=call.first_answer,
+        operators=operators,
+    )
+    leave_report(report)
+    if times_s:
+        median_ms = statistics.median(times_s) * 1000
+        print(f"{len(times_s)} calls in {order.precision}, median {median_ms:.3f} ms")

@@ -1,0 +1,1 @@
+"""The task `train`: times BERT's training steps, and records what it learns."""

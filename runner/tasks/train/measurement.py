@@ -1,0 +1,95 @@
+"""From the training worker's report to a measurement."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from runner.core.errors import RunnerError
+from runner.core.job import Job
+from runner.core.measurement import Better, Measurement, Metric
+from runner.core.typed import plain
+from runner.models.messages import Checkpoint
+from runner.tasks import figures
+from runner.tasks.commands import found, read_report
+from runner.tasks.engine import Engine
+from runner.tasks.train.messages import Prepared, Recipe, TrainingReport
+from runner.tasks.train.options import recipe_of
+
+_OF_HEAD = {
+    "pretrain": ("mlm_loss", "nsp_loss", "mlm_accuracy", "nsp_accuracy"),
+    "squad": ("span_accuracy",),
+}
+_MOSTLY = 0.75
+_BETTER: dict[str, Better] = {"loss": "lower", "accuracy": "higher"}
+
+
+def metric_names(head: str) -> tuple[str, ...]:
+    rates = ("token_throughput", "flops")
+    series = ("loss", *_OF_HEAD[head], "learning_rate", "loss_scale")
+    return (*figures.TIMINGS, *rates, *series, "skipped_steps")
+
+
+def read(engine: Engine, job: Job, folder: Path) -> Measurement:
+    report, prepared = read_report(TrainingReport, folder), found(Prepared, job)
+    recipe = recipe_of(job)
+    if prepared.checkpoint is None:
+        raise RunnerError("the job was never prepared, so its model is unknown")
+    # A step that overflowed ran no optimiser, and would flatter the rate.
+    timed = zip(report.times_s, report.skipped[len(report.warmup_s) :], strict=True)
+    report = replace(report, times_s=tuple(time_s for time_s, skipped in timed if not skipped))
+    if not report.times_s and any(report.skipped):
+        raise RunnerError(
+            "the gradients overflowed in every timed step, so none updated the weights. "
+            "Lower workload.loss_scale, or set workload.auto_loss_scale=true and run longer."
+        )
+    metrics = figures.timings(report, recipe.samples_per_step)
+    samples_per_s = metrics["throughput"].value
+    metrics |= {
+        "token_throughput": Metric(samples_per_s * recipe.seq_len, "tokens/s", "higher"),
+        "flops": Metric(samples_per_s * report.flops_per_sample / 1e9, "GFLOP/s", "higher"),
+        **{
+            name: Metric(values[-1], better=_BETTER.get(name.rpartition("_")[2]))
+            for name, values in report.series.items()
+        },
+        "skipped_steps": Metric(sum(report.skipped), better="lower"),
+    }
+    facts = {**report.facts, **_facts(report, prepared.checkpoint)}
+    if prepared.corpus:
+        facts |= {"corpus_sha256": prepared.corpus.sha256, "corpus_tokens": prepared.corpus.tokens}
+    if prepared.placement:
+        facts["nodes"] = prepared.placement.nodes
+    on_cpu = not engine.device_count(job)
+    notes = (
+        *figures.precision_notes(recipe.precision, report, prepared.placement, on_cpu),
+        *prepared.checkpoint.notes,
+        *_training_notes(job, recipe, report),
+        *figures.timing_notes(report),
+    )
+    return Measurement(
+        metrics, report.series, notes, facts, answer=report.answer, operators=report.operators
+    )
+
+
+def _facts(report: TrainingReport, checkpoint: Checkpoint) -> dict[str, Any]:
+    return {
+        "dimensions": plain(checkpoint.size),
+        "weights": "pretrained" if checkpoint.weights else "seeded",
+        **({"model_sha256": checkpoint.sha256} if checkpoint.sha256 else {}),
+        "calls": len(report.times_s),
+        "untimed_steps": len(report.warmup_s),
+    }
+
+
+def _training_notes(job: Job, recipe: Recipe, report: TrainingReport) -> Iterator[str]:
+    if skipped := sum(report.skipped):
+        yield f"{skipped} of {len(report.skipped)} steps overflowed: no update, and not timed"
+    if recipe.predicted < _MOSTLY * recipe.max_predictions:
+        yield f"{recipe.predicted} of {recipe.max_predictions} predictions are real; the rest pad"
+    judged = {*job.expect, *(check.metric for check in job.checks)}
+    if job.steps is None and judged & report.series.keys():
+        yield f"the clock stopped it at step {len(report.skipped)}: set steps to judge learning"
+    if not report.warmup_s:
+        yield "the cold first step was timed"
+    if layers := dict.fromkeys(name.rpartition(".")[0] for name in report.fresh):
+        yield f"not in the checkpoint, so seeded: {', '.join(layers)}"

@@ -1,0 +1,145 @@
+"""What the two halves of `train` tell each other, as JSON files."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from runner.core.launcher import Budget
+from runner.core.settings import Model
+from runner.models.messages import USUAL_SEQ_LEN, Checkpoint, Dimensions, WeightSource
+from runner.worker.messages import EngineOrder, Placement, Report
+
+DEFAULT_BATCH_SIZE = 8
+SHORTEST_SEQ_LEN = 5
+
+GradientSource = Literal["own", "onnxruntime-training"]
+WarmupMode = Literal["None", "Constant", "Linear", "Poly", "Cosine"]
+
+
+UNREAD = Dimensions(0, 0, 0, 0, 0, 0)
+"""Stands for a model's dimensions until its config has been read."""
+
+
+def default_seq_len(size: Dimensions) -> int:
+    return min(USUAL_SEQ_LEN, size.positions or USUAL_SEQ_LEN)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How a training step is made. Batches are for one replica and one pass."""
+
+    size: Dimensions
+    head: Literal["pretrain", "squad"]
+    batch_size: int
+    seq_len: int
+    max_predictions: int
+    precision: Literal["fp32", "fp16"] = "fp32"
+    optimizer: Literal["Lamb", "AdamW"] = "Lamb"
+    weight_decay: float = 0.01
+    max_grad_norm: float = 1.0
+    """0 turns clipping off."""
+    dropout: float = 0.1
+    loss_scale: float | None = None
+    """Where scaling starts. None is 1 for fp32, and the trainer's choice for fp16."""
+    auto_loss_scale: bool = False
+    embedding_serialization: int = 1
+    grad_accumulation: int = 1
+    replicas: int = 1
+
+    @property
+    def predicted(self) -> int:
+        """By BERT's rule, 15% of a sample's tokens. Its three special ones never are."""
+        return min(self.max_predictions, self.seq_len - 3, max(1, round(self.seq_len * 0.15)))
+
+    @property
+    def samples_per_step(self) -> int:
+        return self.batch_size * self.grad_accumulation * self.replicas
+
+
+@dataclass(frozen=True)
+class Step:
+    """One update. `figures` has `loss`, and the head's own losses and accuracies."""
+
+    figures: dict[str, float]
+    loss_scale: float
+    skipped: bool = False
+    """Whether the gradients overflowed, so that the weights stayed as they were."""
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """The learning rate over a run of `steps` steps."""
+
+    peak: float
+    warmup_mode: WarmupMode = "None"
+    warmup_ratio: float = 0.0
+    steps: int | None = None
+
+
+@dataclass(frozen=True)
+class Gather:
+    """The order to find a `Checkpoint`, and to tokenise a `Corpus` if there is one."""
+
+    model: Model
+    weights: WeightSource | None
+    corpus: str | None
+    default_seed: int
+    cache: str
+
+
+@dataclass(frozen=True)
+class SpecialTokens:
+    """The ids of [CLS], [SEP] and [MASK]."""
+
+    start: int
+    separator: int
+    mask: int
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """A text as a file of int32 token ids. `sha256` is the text's."""
+
+    path: str
+    sha256: str
+    tokens: int
+    special: SpecialTokens
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """The facts that preparation leaves."""
+
+    checkpoint: Checkpoint | None = None
+    corpus: Corpus | None = None
+    placement: Placement | None = None
+
+
+@dataclass(frozen=True)
+class Train:
+    """The order to train. It has no weights or corpus until it is prepared."""
+
+    recipe: Recipe
+    schedule: Schedule
+    engine: EngineOrder
+    seed: int
+    samples: int | None
+    """How many distinct ones to cycle through. None never repeats one."""
+    untimed_steps: int | None
+    """None is until their times settle."""
+    budget: Budget
+    """For when no runner gives orders."""
+    weights: str | None
+    corpus: Corpus | None
+    profile: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainingReport(Report):
+    """`warmup_s` and then `times_s` cover every step, as `skipped` and each series do."""
+
+    series: Mapping[str, tuple[float, ...]]
+    skipped: tuple[bool, ...]
+    flops_per_sample: float
+    fresh: tuple[str, ...]
+    """The weights that the checkpoint lacked."""

@@ -1,0 +1,113 @@
+"""The worker's side of `core.channel`, and the timing loops of any workload."""
+
+import atexit
+import math
+import os
+import statistics
+import time
+from collections.abc import Callable, Mapping
+
+from runner.core.channel import CHANNEL_VARIABLE, Channel
+from runner.core.errors import RunnerError
+from runner.core.launcher import Budget
+from runner.core.measurement import Operator, Timing, Timings
+from runner.worker.messages import DEFAULT_BUDGET
+
+Call = Callable[[], Timing]
+"""Does the work once, and says how long that took."""
+Profiler = Callable[[Callable[[], int]], Mapping[str, Operator]]
+"""Says what one call consists of. Its argument makes the timed calls, and returns their number."""
+
+_WINDOW = Budget(calls=1, seconds=0.025)
+_STILL_FALLING = 0.97
+_MOST_CALLS = 100_000
+"""More than this add nothing but a large report, unless a budget asks for them by number."""
+
+
+def connect() -> Channel | None:
+    """The line to the runner, or None when the command was started by hand."""
+    if not (path := os.environ.pop(CHANNEL_VARIABLE, None)):
+        return None
+    atexit.register((channel := Channel.connect(path)).close)
+    return channel
+
+
+def serve(
+    channel: Channel | None,
+    call: Call,
+    profiler: Profiler | None = None,
+    may_pin: bool = True,
+    by_hand: Budget = DEFAULT_BUDGET,
+) -> tuple[tuple[float, ...], Mapping[str, Operator]]:
+    """Times calls as the runner orders. Returns all their latencies, and what the profiler saw.
+
+    `may_pin` is false if calls start threads or processes, which would inherit a pinned core.
+    """
+    times_s: list[float] = []
+
+    def timed() -> int:
+        times_s.extend(
+            _obey(channel, call, may_pin) if channel else spend(by_hand, call).latencies_s
+        )
+        return len(times_s)
+
+    operators: Mapping[str, Operator] = {}
+    if profiler:
+        operators = profiler(timed)
+    else:
+        timed()
+    return tuple(times_s), operators
+
+
+def _obey(channel: Channel, call: Call, may_pin: bool) -> list[float]:
+    times_s: list[float] = []
+    _fall_quiet()
+    channel.send(ready=True, may_pin=may_pin)
+    while (order := channel.receive()) is not None:
+        if order.get("stop"):
+            return times_s
+        block = spend(Budget(order["run"], order.get("seconds", 0.0)), call)
+        times_s += block.latencies_s
+        if not order.get("frozen"):
+            _fall_quiet()
+        channel.send(**vars(block))
+    raise RunnerError("the runner went away before it said stop")
+
+
+def spend(budget: Budget, call: Call) -> Timings:
+    block, most = Timings(), max(budget.calls, _MOST_CALLS)
+    deadline = time.perf_counter() + budget.seconds
+    for made in range(most):
+        if made >= budget.calls and time.perf_counter() >= deadline:
+            break
+        block.add(call())
+    return block
+
+
+def warm_up(call: Call, limit_s: float) -> tuple[tuple[float, ...], bool]:
+    """Calls until two windows in a row bring no real gain. Returns the times, and if that came."""
+    times_s: list[float] = []
+    deadline = time.perf_counter() + limit_s
+    best_s, level_windows = math.inf, 0
+    while level_windows < 2 and time.perf_counter() < deadline:
+        window = spend(_WINDOW, call).latencies_s
+        times_s += window
+        median_s = statistics.median(window)
+        level_windows = 0 if median_s < best_s * _STILL_FALLING else level_windows + 1
+        best_s = min(best_s, median_s)
+    return tuple(times_s), level_windows == 2
+
+
+def _fall_quiet(nap_s: float = 0.01, limit_s: float = 0.5) -> None:
+    """Waits until our threads stop spinning, so that they can't slow whoever is timed next.
+
+    ONNX Runtime's pool spins for some 50 ms after a call. `session.force_spinning_stop` would
+    end that at once, but then every call has to wake the pool, which users' calls don't.
+    """
+    quiet_naps = 0
+    for _ in range(round(limit_s / nap_s)):
+        before_s = time.process_time()
+        time.sleep(nap_s)
+        quiet_naps = quiet_naps + 1 if time.process_time() - before_s < nap_s / 10 else 0
+        if quiet_naps == 3:  # On a busy machine, a spinning thread may miss a turn or two.
+            return

@@ -1,0 +1,54 @@
+"""What every task's planning half and its worker tell each other, as JSON files."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from runner.core.errors import RunnerError
+from runner.core.launcher import Budget
+from runner.core.measurement import Answer, Operator
+from runner.core.plugins import import_class
+from runner.core.typed import construct
+
+DEFAULT_BUDGET = Budget(calls=5, seconds=2.0)
+
+
+@dataclass(frozen=True)
+class EngineOrder:
+    """An engine's worker half: the name of its class, and its constructor's arguments."""
+
+    target: str
+    settings: Mapping[str, Any]
+    import_dirs: tuple[str, ...] = ()
+
+    def start(self) -> Any:
+        try:
+            kind = import_class(self.target, self.import_dirs)
+        except (ImportError, AttributeError) as error:
+            raise RunnerError(f"the engine {self.target} can't be imported: {error}") from error
+        return construct(kind, self.settings)
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Where a model's operators really ran, and in what precision."""
+
+    nodes: Mapping[str, int]
+    """How many each of the engine's back ends executed."""
+    fp32_products: int
+    """How many matrix products and convolutions were computed in fp32."""
+    products: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report:
+    """What a live worker saw. `times_s` are the raw samples: every timed call, in order."""
+
+    load_s: float = 0.0
+    cold_s: float
+    warmup_s: tuple[float, ...]
+    settled: bool
+    times_s: tuple[float, ...]
+    facts: Mapping[str, Any] = field(default_factory=dict)
+    answer: Answer | None = None
+    operators: Mapping[str, Operator] = field(default_factory=dict)

@@ -1,0 +1,106 @@
+"""Checks what a call returned, and keeps a small record by which two sides are compared.
+
+A user's function may run where there is no NumPy, so that is imported only for an array.
+"""
+
+import hashlib
+import math
+from array import array
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import is_dataclass
+from itertools import islice
+from typing import Any
+
+from runner.core.errors import RunnerError
+from runner.core.measurement import Answer
+
+_SAMPLED = 256
+_MOST_OUTPUTS = 256
+_DEEPEST = 4
+
+Outputs = dict[str, Any]
+"""By name: NumPy arrays of numbers, or for Python's own numbers an `array`."""
+
+
+def checked(result: object) -> Outputs:
+    """The numbers in a result. Raises for NaN or infinity: a fast wrong answer is no result."""
+    outputs = dict(islice(_numbers_in(result, "", _DEEPEST), _MOST_OUTPUTS))
+    for name, values in outputs.items():
+        if not _is_finite(values):
+            raise RunnerError(f"{f'output {name}' if name else 'the output'} holds NaN or infinity")
+    return outputs
+
+
+def answer(inputs: Mapping[str, Any], outputs: Outputs) -> Answer:
+    # By value, so that a model with int32 inputs can be held against one with int64.
+    given = [inputs[name].astype("float64") for name in sorted(inputs)]
+    return Answer(
+        inputs=_digest(given) if given else "",
+        digest=_digest(outputs.values()),
+        shapes=tuple(getattr(each, "shape", None) or (_size(each),) for each in outputs.values()),
+        sample=tuple(value for each in outputs.values() for value in _sample(each)),
+    )
+
+
+def _numbers_in(value: Any, name: str, depth: int) -> Iterator[tuple[str, Any]]:
+    if hasattr(value, "__array__") and not isinstance(value, type):
+        if (values := _on_host(value)).dtype.kind in "biuf":
+            yield name, values
+    elif _is_number(value):
+        yield name, array("d", [value])
+    elif isinstance(value, list | tuple) and value and all(map(_is_number, value)):
+        yield name, array("d", value)
+    elif depth:
+        for key, part in _parts(value):
+            yield from _numbers_in(part, f"{name}.{key}" if name else str(key), depth - 1)
+
+
+def _parts(value: Any) -> Iterable[tuple[object, object]]:
+    if isinstance(value, Mapping):
+        return value.items()
+    if isinstance(value, list | tuple):
+        return enumerate(value)
+    return getattr(value, "__dict__", {}).items() if is_dataclass(value) else ()
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, float) or (isinstance(value, int) and value.bit_length() < 1024)
+
+
+def _on_host(value: Any) -> Any:
+    import numpy as np
+
+    if hasattr(value, "to_dense") and hasattr(value, "detach"):  # PyTorch
+        value = value.detach().to_dense().cpu()
+        value = value.float() if str(value.dtype).endswith("bfloat16") else value
+    elif hasattr(value, "__cuda_array_interface__") and hasattr(value, "get"):  # CuPy
+        value = value.get()
+    return np.asarray(value)
+
+
+def _is_finite(values: Any) -> bool:
+    if isinstance(values, array):
+        return all(map(math.isfinite, values))
+    import numpy as np
+
+    return bool(np.isfinite(values).all())
+
+
+def _size(values: Any) -> int:
+    return len(values) if isinstance(values, array) else int(values.size)
+
+
+def _sample(values: Any) -> list[float]:
+    """Evenly spaced values, the first and the last among them."""
+    flat, size = getattr(values, "flat", values), _size(values)
+    if size <= _SAMPLED:
+        return [float(value) for value in flat]
+    places = [*(int(n * ((size - 1) / (_SAMPLED - 1))) for n in range(_SAMPLED - 1)), size - 1]
+    return [float(flat[place]) for place in places]
+
+
+def _digest(arrays: Iterable[Any]) -> str:
+    digest = hashlib.sha256()
+    for values in arrays:
+        digest.update(values.tobytes())
+    return digest.hexdigest()[:16]

@@ -1,0 +1,50 @@
+"""What our worker programs share: an order comes in as a file, a failure leaves as one line."""
+
+import json
+import sys
+import traceback
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TypeVar
+
+from runner.core.errors import RunnerError
+from runner.core.files import write_json
+from runner.core.launcher import FACTS_FILE, REPORT_FILE
+from runner.core.typed import parse, plain
+
+Order = TypeVar("Order")
+
+
+def carry_out(
+    kind: type[Order], work: Callable[[Order], None], args: list[str], error_status: int = 1
+) -> int:
+    """Does the work on the order in the file `args[0]`, and returns the exit status.
+
+    A RunnerError exits with `error_status`. Anything unforeseen exits with 1, after a traceback.
+    """
+    try:
+        work(parse(kind, json.loads(Path(args[0]).read_text(encoding="utf-8"))))
+    except RunnerError as error:
+        _complain(str(error))
+        return error_status
+    except Exception as error:
+        traceback.print_exc()
+        what = "out of memory" if isinstance(error, MemoryError) else type(error).__name__
+        _complain(f"{what}: {error}")
+        return 1
+    return 0
+
+
+def leave_facts(facts: Mapping[str, object]) -> None:
+    write_json(Path(FACTS_FILE), plain(facts))
+
+
+def leave_report(report: object, folder: Path = Path()) -> None:
+    """An attempt's folder starts empty. In a stored one, a run by hand leaves the samples alone."""
+    if not (folder / REPORT_FILE).exists():
+        write_json(folder / REPORT_FILE, plain(report))
+
+
+def _complain(message: str) -> None:
+    # In one write, or the words of several ranks would interleave.
+    sys.stderr.write(f"error: {' '.join(message.split())}\n")

@@ -1,1 +1,0 @@
-"""The code under measurement. It runs in a worker process, in any runtime."""
