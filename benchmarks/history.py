@@ -6,11 +6,11 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from ratios import report, take_turns, wall_s
+from ratios import report, sized, take_turns, wall_s
 
 import runner
 
-JOBS = 10_000
+JOBS = sized(10_000, 20)
 PARSING = (
     "import json, pathlib; [json.loads(f.read_text()) for f in pathlib.Path().rglob('*.json')]"
 )
@@ -29,7 +29,7 @@ def store(folder: Path, results: dict, runs: int) -> None:
 def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         real = runner.run(["measure.iterations=5", f"output_dir={name}"])
-        for runs in (500, JOBS):
+        for runs in (JOBS // 20, JOBS):
             folder = Path(name, str(runs))
             store(folder, json.loads(Path(real.directory, "results.json").read_text()), runs)
             times = take_turns(

@@ -1,42 +1,82 @@
-"""Our worker's median latency, against a bare `InferenceSession.run` loop on the same model.
+"""Our worker's median latency against a bare loop's, for each engine and for a function.
 
 A process keeps a speed of its own, so the two alternate in short blocks over many fresh pairs.
+Name some of ort_session, torch, openvino and function to measure only those.
 """
 
 import json
+import os
 import statistics
 import subprocess
 import sys
 import tempfile
-from contextlib import ExitStack
+from contextlib import ExitStack, chdir
 from pathlib import Path
 
-from ratios import report, take_turns
+from ratios import report, sized, take_turns
 
 import runner
 from runner.core.job import Job
 from runner.core.launcher import Budget
 from runner.execute.supervisor import Limits, Supervisor
-from runner.plan.plugins import launcher_of
+from runner.machine import processes
+from runner.prepare.commands import command_of
 from runner.results.store import Store
 
-PAIRS, BLOCKS, CALLS, SEQ_LEN = 16, 8, 15, 16
+PAIRS, BLOCKS, CALLS, SEQ_LEN = sized(16, 1), 24, 5, 16
+MODEL = sized("hf:sentence-transformers/all-MiniLM-L6-v2", "bert_tiny")
 
-BARE = f"""
-import sys, time, numpy, onnxruntime
+FEED = f"""
+import numpy
+ids = numpy.random.default_rng(0).integers(0, 512, (1, {SEQ_LEN}))
+feed = dict(input_ids=ids, attention_mask=ids * 0 + 1, token_type_ids=ids * 0)
+"""
+# Each leaves `call` as a user would write it, given `path`.
+SET_UP = {
+    "ort_session": FEED
+    + """
+import onnxruntime
 options = onnxruntime.SessionOptions()
-options.intra_op_num_threads = int(sys.argv[2])
-session = onnxruntime.InferenceSession(sys.argv[1], options)
-feed = {{i.name: numpy.ones((1, {SEQ_LEN}), numpy.int64) for i in session.get_inputs()}}
+options.intra_op_num_threads = 1
+session = onnxruntime.InferenceSession(path, options)
+call = lambda: session.run(None, feed)
+""",
+    "torch": FEED
+    + """
+import os, torch, transformers
+model = transformers.BertModel.from_pretrained(os.path.dirname(path), add_pooling_layer=False)
+feed = {name: torch.tensor(values) for name, values in feed.items()}
+mode = torch.inference_mode()
+mode.__enter__()
+call = lambda: model(**feed, use_cache=False)
+""",
+    "openvino": FEED
+    + """
+sys.modules["openvino_telemetry"] = None
+import openvino
+config = {"INFERENCE_NUM_THREADS": 1, "INFERENCE_PRECISION_HINT": "f32"}
+request = openvino.Core().compile_model(path, "CPU", config).create_infer_request()
+call = lambda: request.infer(feed, share_inputs=True, share_outputs=True)
+""",
+    "function": "import bench; call = bench.make()",
+}
+LOOP = f"""
+for _ in range(30):
+    call()
+print(flush=True)
 for _ in sys.stdin:
     times = []
     for _ in range({CALLS}):
         started = time.perf_counter()
-        session.run(None, feed)
+        call()
         times.append(time.perf_counter() - started)
-    if options.intra_op_num_threads > 1:
-        time.sleep(0.1)  # Until its idle threads have stopped spinning.
     print(times, flush=True)
+"""
+ONE_MS = """
+import hashlib
+def make():
+    data = bytes(1_500_000)
+    return lambda: hashlib.sha256(data)
 """
 
 
@@ -45,22 +85,30 @@ def pair(job: Job) -> tuple[float, float]:
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         supervisor = stack.enter_context(Supervisor())
-        command = launcher_of(job).command(job, folder)
-        argv = [sys.executable, "-c", BARE, job.facts["source"]["path"], str(job.threads)]
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        command = command_of(job, folder)
+        path = job.facts.get("source", {}).get("path")
+        code = f"import sys, time\npath = {path!r}\n{SET_UP[job.launcher]}\n{LOOP}"
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+        options = {**pipes, "text": True, "env": {**os.environ, **command.env}}
         starts = {
             "ours": lambda: supervisor.start(command, folder, Limits(600)),
-            "bare": lambda: stack.enter_context(subprocess.Popen(argv, **pipes)),
+            "bare": lambda: stack.enter_context(
+                subprocess.Popen([job.python, "-c", code], **options)
+            ),
         }
         (worker,), (bare,) = take_turns(starts, rounds=1).values()
+        assert worker.ready()
+        assert bare.stdout.readline()
+        processes.share_a_core([worker.pid, bare.pid])
 
         def bare_block() -> list[float]:
             print(file=bare.stdin, flush=True)
             return json.loads(bare.stdout.readline())
 
-        sides = {"ours": lambda: worker.run(Budget(CALLS)), "bare": bare_block}
-        take_turns(sides, rounds=1)
+        sides = {"ours": lambda: worker.take_turn(Budget(CALLS)).latencies_s, "bare": bare_block}
         blocks = take_turns(sides, BLOCKS)
+        worker.stop()
+        worker.wait()
     ours, theirs = ([statistics.median(block) for block in blocks[side]] for side in sides)
     ratio = statistics.median(a / b for a, b in zip(ours, theirs, strict=True))
     bare_ms = statistics.median(theirs) * 1000
@@ -68,12 +116,16 @@ def pair(job: Job) -> tuple[float, float]:
 
 
 def main() -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        words = f"model=minilm seq_len={SEQ_LEN} threads=1,2 measure.iterations=1"
-        jobs = Store.open(Path(runner.run(f"{words} output_dir={folder}").directory)).jobs
-    for job in jobs:
-        ours, bare = zip(*(pair(job) for _ in range(PAIRS)), strict=True)
-        report(f"median latency, threads={job.threads}", ours, bare, "ms", "0.98 to 1.02")
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        Path("bench.py").write_text(ONE_MS)
+        Path("conf/workload").mkdir(parents=True)
+        Path("conf/workload/hash.yaml").write_text("launcher: function\nfunction: bench.make")
+        for name in sys.argv[1:] or SET_UP:
+            work = f"model={MODEL} seq_len={SEQ_LEN} launcher={name}"
+            words = f"{'workload=hash' if name == 'function' else work} threads=1"
+            (job,) = Store.open(Path(runner.run(f"{words} measure.iterations=1").directory)).jobs
+            ours, bare = zip(*(pair(job) for _ in range(PAIRS)), strict=True)
+            report(f"median latency, {name}", ours, bare, "ms", "0.99 to 1.01")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Wall time outside the model's calls in a 4-point MiniLM sweep, against bert_perf_test.py.
 
-That script needs PyTorch: uv run --with torch python benchmarks/overhead.py
+That script needs PyTorch.
 """
 
 import csv
@@ -11,9 +11,9 @@ import tempfile
 from pathlib import Path
 
 from huggingface_hub import hf_hub_download
-from ratios import report, take_turns, wall_s
+from ratios import TOY, report, take_turns, wall_s
 
-CALLS, THREADS = 20, "2"
+CALLS, THREADS = 10 if TOY else 20, "2"
 
 
 def ours(folder: Path) -> float:
@@ -53,9 +53,10 @@ def main() -> None:
         folder = Path(name)
         shutil.copy(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"), folder)
         sides = {"ours": lambda: ours(folder), "upstream": lambda: upstream(folder)}
-        take_turns(sides, rounds=1)  # Fills the caches of both.
-        times = take_turns(sides, rounds=3)
-    report("time outside the model's calls", times["ours"], times["upstream"], "s", "<= 0.5")
+        if not TOY:
+            take_turns(sides, rounds=1)  # Fills the caches of both.
+        times = take_turns(sides, rounds=5)
+    report("time outside the model's calls", times["ours"], times["upstream"], "s", "<= 0.35")
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from ratios import report, take_turns, wall_s
+from ratios import report, sized, take_turns, wall_s
 
 EMPTY_TASK = """
 import hydra
@@ -18,7 +18,7 @@ task()
 
 
 def sweep(jobs: int) -> list[str]:
-    return ["-m", f"batch_size=range(1,{jobs // 10 + 1})", "seq_len=range(8,88,8)"]
+    return ["-m", f"batch_size=range(1,{sized(jobs // 10, 1) + 1})", "seq_len=range(8,88,8)"]
 
 
 def stock_hydra(folder: Path, jobs: int) -> float:

@@ -3,6 +3,7 @@
 import random
 import statistics
 import subprocess
+import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -10,11 +11,20 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
+TOY = "--toy" in sys.argv
+"""Run at a size that only shows whether the script works, as CI does."""
+if TOY:
+    sys.argv.remove("--toy")
+
+
+def sized(full: T, toy: T) -> T:
+    return toy if TOY else full
+
 
 def take_turns(sides: Mapping[str, Callable[[], T]], rounds: int) -> dict[str, list[T]]:
     """Calls every side once a round, in random order, so that drift falls on all alike."""
     results: dict[str, list[T]] = {name: [] for name in sides}
-    for _ in range(rounds):
+    for _ in range(sized(rounds, 1)):
         for name in random.sample(list(sides), len(sides)):
             results[name].append(sides[name]())
     return results

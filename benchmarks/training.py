@@ -1,6 +1,6 @@
 """Our BERT training step against the same in eager PyTorch: agreement, speed and memory.
 
-uv run --with torch --with transformers python benchmarks/training.py [small] [base]
+It needs PyTorch and transformers. Name `small` or `base` to measure only that model.
 """
 
 import multiprocessing
@@ -16,10 +16,10 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from ratios import report, take_turns
+from ratios import report, sized, take_turns
 
 from launchers.ort_session.messages import SessionSettings
-from launchers.ort_session.training.layout import Manifest
+from launchers.ort_session.training.layout import Summary
 from runner.models.messages import Dimensions
 from runner.tasks.train.messages import Recipe
 
@@ -28,7 +28,9 @@ MODELS = {
     "small": (Recipe(Dimensions(4, 256, 4, 1024, 30528, 512), "pretrain", 8, 128, 20), 1.5, 15),
     "base": (Recipe(Dimensions(12, 768, 12, 3072, 30528, 512), "pretrain", 4, 128, 20), 1.1, 5),
 }
-RATE, SQUARE = 1e-4, 2048
+TOY = Recipe(Dimensions(1, 32, 4, 64, 128, 16), "pretrain", 2, 16, 2)
+MODELS = sized(MODELS, {"toy": (TOY, 0, 1)})
+RATE, SQUARE = 1e-4, sized(2048, 64)
 Work = Callable[[], object]
 _work: Work
 
@@ -114,7 +116,7 @@ def race(name: str, folder: Path, threads: int) -> None:
     label, samples = f"{name}, {threads} thread(s)", recipe.batch_size
     speeds = rates("ours", samples), rates("pytorch", samples)
     report(f"{label}, speed over PyTorch's", *speeds, "samples/s", f">= {target}")
-    gflop = Manifest.load(folder).flops_per_sample * samples / 1e9
+    gflop = Summary.load(folder).flops_per_sample * samples / 1e9
     speeds = rates("ours", gflop), rates("product", 2 * SQUARE**3 / 1e9)
     report(f"{label}, FLOP/s over a bare product's", *speeds, "GFLOP/s", ">= 0.7")
     report(f"{label}, peak memory over PyTorch's", *peaks, "MiB", "<= 1.2")
@@ -164,7 +166,7 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder:
             compare(name, Path(folder))
             graphs.build(MODELS[name][0], Path(folder))
-            for threads in (1, 2):
+            for threads in sized((1, 2), (1,)):
                 race(name, Path(folder), threads)
 
 

@@ -20,7 +20,7 @@ from functools import partial
 from pathlib import Path
 
 import onnx
-from ratios import take_turns
+from ratios import sized, take_turns
 
 from runner import api
 from runner.core.progress import Progress
@@ -83,6 +83,7 @@ def ours(models: list[Path], threads: int, seq_len: int) -> Trial:
     started = time.perf_counter()
     with tempfile.TemporaryDirectory() as folder:
         words = [f"model={models[0]}", f"threads={threads}", f"seq_len={seq_len}"]
+        words += sized([], ["measure.max_repeats=3"])
         plan = api.plan_comparison(
             [*words, f"output_dir={folder}"], [f"model={models[1]}"], [], None
         )
@@ -140,11 +141,11 @@ def summary(trials: list[Trial]) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--trials", type=int, default=40)
+    parser.add_argument("--trials", type=int, default=sized(40, 1))
     parser.add_argument("--upstream-trials", type=int, help="fewer than ours, to save time")
     parser.add_argument("--hidden", type=int, default=64)
     parser.add_argument("--seq-len", type=int, default=16)
-    parser.add_argument("--rows", default="1,2,3,4,5,6,7")
+    parser.add_argument("--rows", default=sized("1,2,3,4,5,6,7", "7"))
     args = parser.parse_args()
     args.upstream_trials = args.upstream_trials or args.trials
     with tempfile.TemporaryDirectory() as name:

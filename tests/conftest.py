@@ -7,6 +7,7 @@ import subprocess
 import sys
 import textwrap
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -35,6 +36,17 @@ def pytest_runtest_setup(item):
 def shared_cache(tmp_path_factory, worker_id):
     base = tmp_path_factory.getbasetemp()
     return (base if worker_id == "master" else base.parent) / "cache"
+
+
+@pytest.fixture(scope="session")
+def engines_python():
+    """An interpreter with PyTorch, transformers and OpenVINO."""
+    if (made := Path(__file__).parents[1] / ".venv-engines/bin/python").exists():
+        return str(made)
+    if not all(map(find_spec, ("torch", "transformers", "openvino"))):
+        give_up = pytest.fail if os.environ.get("CI") else pytest.skip
+        give_up("needs PyTorch, transformers and OpenVINO, which `bash .ci/engines` installs")
+    return sys.executable
 
 
 @pytest.fixture(autouse=True)

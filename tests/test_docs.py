@@ -86,6 +86,8 @@ def test_the_reference_has_every_root_key_and_no_other():
     "words",
     [
         "workload=bert_infer",
+        "launcher=torch",
+        "launcher=openvino",
         "workload=bert_train",
         "workload=dataloader",
         "workload=bert_train hardware=mi100",

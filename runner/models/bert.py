@@ -48,6 +48,17 @@ def build(
     return graph.model(dict.fromkeys(ends, tokens))
 
 
+def checkpoint(size: Dimensions, head: Literal["squad"] | None) -> dict[str, NDArray[Any]]:
+    """The weights that `build` draws, as Hugging Face saves them."""
+    saved = {}
+    for tensor in build(size, head=head).graph.initializer:
+        if (name := tensor.name).endswith((".weight", ".bias")):
+            values = onnx.numpy_helper.to_array(tensor)
+            prefix = "bert." if head and not name.startswith("qa_outputs.") else ""
+            saved[prefix + name] = (values if name.startswith("embeddings.") else values.T).copy()
+    return saved
+
+
 class Bert(ABC):
     """Adds BERT's layers to a graph. Inference and training each say how tensors are laid out."""
 

@@ -136,3 +136,12 @@ class Checkpoint:
     weights: str | None = None
     sha256: str | None = None
     notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class SavedModel:
+    """A model as `transformers` saves one. `weights` is the first such file in its folder."""
+
+    weights: str
+    sha256: str
+    notes: tuple[str, ...] = ()

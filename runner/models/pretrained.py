@@ -64,6 +64,17 @@ def holds(checkpoint: Checkpoint, part: str) -> bool:
         return any(part in name for name in archive.files)
 
 
+def config_of(size: Dimensions) -> dict[str, Any]:
+    """The config.json of the BERT that we build at that size."""
+    return _FIXED | {key: getattr(size, name) for name, key in _DIMENSIONS.items()}
+
+
+def has_onnx(model: Model) -> bool:
+    if model.hub:
+        return any(name.endswith(".onnx") for name in hub.list_files(model.hub, model.revision))
+    return any(Path(str(model.path)).rglob("*.onnx"))
+
+
 def require_on_disk(path: Path) -> None:
     if not path.exists():
         raise RunnerError(f"the model {path} does not exist. For the hub, write hf:OWNER/NAME.")

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -57,6 +58,12 @@ def budget_of(measure: Measure) -> Budget:
     if measure.iterations is None and measure.seconds is None:
         return DEFAULT_BUDGET
     return Budget(calls=measure.iterations or 1, seconds=measure.seconds or 0.0)
+
+
+def briefly(job: Job) -> Job:
+    """With no warm-up and two timed calls, which show whether it fits in memory."""
+    options = {**job.options, "max_warmup_seconds": 0.0}
+    return replace(job, options=options, measure=Measure(iterations=2, repeats=1))
 
 
 def model_of(job: Job) -> Model:

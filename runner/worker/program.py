@@ -16,21 +16,26 @@ Order = TypeVar("Order")
 
 
 def carry_out(
-    kind: type[Order], work: Callable[[Order], None], args: list[str], error_status: int = 1
+    kind: type[Order],
+    work: Callable[[Order], None],
+    args: list[str],
+    error_status: int = 1,
+    label: str = "error",
 ) -> int:
     """Does the work on the order in the file `args[0]`, and returns the exit status.
 
     A RunnerError exits with `error_status`. Anything unforeseen exits with 1, after a traceback.
+    The last line of output is `label`, a colon and the reason.
     """
     try:
         work(parse(kind, json.loads(Path(args[0]).read_text(encoding="utf-8"))))
     except RunnerError as error:
-        _complain(str(error))
+        _complain(label, str(error))
         return error_status
     except Exception as error:
         traceback.print_exc()
         what = "out of memory" if isinstance(error, MemoryError) else type(error).__name__
-        _complain(f"{what}: {error}")
+        _complain(label, f"{what}: {error}")
         return 1
     return 0
 
@@ -45,6 +50,6 @@ def leave_report(report: object, folder: Path = Path()) -> None:
         write_json(folder / REPORT_FILE, plain(report))
 
 
-def _complain(message: str) -> None:
+def _complain(label: str, message: str) -> None:
     # In one write, or the words of several ranks would interleave.
-    sys.stderr.write(f"error: {' '.join(message.split())}\n")
+    sys.stderr.write(f"{label}: {' '.join(message.split())}\n")

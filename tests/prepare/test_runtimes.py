@@ -8,7 +8,9 @@ import sysconfig
 import time
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from dataclasses import replace
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -24,7 +26,7 @@ from runner.core.typed import parse, plain
 from runner.execute.supervisor import Supervisor
 from runner.machine import interpreters
 from runner.plan.plugins import launcher_of
-from runner.prepare import runtime_cache
+from runner.prepare import runtime_builder, runtime_cache
 from runner.prepare.runtimes import Runtimes, planned
 from tests.jobs import ORT
 
@@ -258,6 +260,50 @@ def test_the_cpu_and_a_dry_run_cost_no_process(cache, monkeypatch):
     assert planned(plain_job).python == sys.executable
     assert planned(on_v100).python == runtime_cache.located(cuda12).python
     assert not cache.parent.exists()
+
+
+@pytest.mark.parametrize(
+    ("launcher", "name", "package"),
+    [("torch", "transformers", "torch"), ("openvino", "openvino", "openvino")],
+)
+def test_an_engines_runtime_is_built_if_ours_lacks_it_and_the_user_chose_none(
+    launcher, name, package, write
+):
+    if find_spec(package):
+        pytest.skip(f"needs a Python without {package}")
+    wheels = [wheel(each) for each in dict.fromkeys((package, name, "numpy"))]
+    write(f"conf/runtime/{name}.yaml", f"packages: {wheels}")
+    job, progress = api.plan(f"launcher={launcher}").jobs[0], Listener()
+    ready = provide(job, launcher_of(job).needs(job), progress)
+    news = f"this Python has no {package}, so launcher={launcher} uses runtime={name}"
+    assert (progress.said[0], ready.python) == (news, planned(job).python)
+    assert can_import(ready.python, package)
+    chosen = replace(job, runtime=Runtime(python=sys.executable))
+    gap = Runtimes().lacks(chosen, launcher_of(job).needs(job))[0]
+    assert gap.endswith(f"has no {package}: use runtime={name}")
+
+
+@pytest.mark.parametrize("backend", ["auto", "cpu"])
+def test_only_an_automatic_build_of_pytorch_gives_way_to_the_usual_index(backend, monkeypatch):
+    tried = []
+
+    def uv(*words):
+        tried.append(f"--torch-backend={backend}" in words)
+        if tried[-1]:
+            raise RunnerError("Failed to fetch: `https://download.pytorch.org/whl/cpu/torch/`")
+
+    monkeypatch.setattr(runtime_builder, "_uv", uv)
+    with pytest.raises(RunnerError) if backend == "cpu" else nullcontext():
+        runtime_builder._install(Path("python"), backend, ["torch"])
+    assert tried == ([True, False] if backend == "auto" else [True])
+
+
+@pytest.mark.network
+@pytest.mark.parametrize("name", ["transformers", "openvino"])
+def test_each_engines_runtime_resolves(name):
+    packages = api.plan(f"runtime={name}").jobs[0].runtime.packages
+    argv = [find_uv_bin(), "pip", "compile", "--only-binary=:all:", "--python", sys.executable, "-"]
+    assert f"\n{name}==" in subprocess.check_output(argv, input="\n".join(packages), text=True)
 
 
 @pytest.mark.network

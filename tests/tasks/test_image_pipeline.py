@@ -1,4 +1,6 @@
+import os
 import random
+import subprocess
 import tracemalloc
 from pathlib import Path
 
@@ -80,13 +82,10 @@ def test_a_reduced_decode_keeps_the_crop_and_changes_pixels_a_little():
         {"workers": 0, "prefetch": False},
         {"workers": 2, "prefetch": False},
         {"workers": 3, "prefetch": True},
-        {"workers": 2, "prefetch": True, "loader": "torch"},
     ],
 )
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_every_loader_gives_the_same_batches_in_order_without_the_unreadable(keys):
-    if "loader" in keys:
-        pytest.importorskip("torch", reason="PyTorch is too large to install for one test")
     found = noise(23)
     Path("images/07.jpg").write_bytes(b"")
     sizes = {"batch_size": 5, "rebatch_size": 2, "passes": 2, "instances": 1, "samples": None}
@@ -121,3 +120,11 @@ def test_made_files_are_about_as_large_as_imagenets():
     sizes = [file.stat().st_size for file in Path(found.root).rglob("*.JPEG")]
     assert len(sizes) == 64 < made.MOST
     assert 90_000 < np.mean(sizes) < 130_000
+
+
+def test_pytorchs_loader_gives_those_batches_too(engines_python):
+    keys = {"workers": 2, "prefetch": True, "loader": "torch"}
+    test = "test_every_loader_gives_the_same_batches_in_order_without_the_unreadable"
+    code = f"from tests.tasks.test_image_pipeline import {test}; {test}({keys})"
+    root = str(Path(__file__).parents[2])
+    subprocess.run([engines_python, "-c", code], env=os.environ | {"PYTHONPATH": root}, check=True)

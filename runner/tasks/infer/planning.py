@@ -7,9 +7,17 @@ from pathlib import Path
 from runner.core.errors import SettingError
 from runner.core.job import Job
 from runner.core.launcher import Command, Need
-from runner.core.settings import Hardware, Measure
+from runner.core.settings import Hardware
 from runner.models.messages import Convert, ModelFile, Obtain
-from runner.tasks.commands import CHECKING_THREADS, budget_of, found, model_of, step, worker
+from runner.tasks.commands import (
+    CHECKING_THREADS,
+    briefly,
+    budget_of,
+    found,
+    model_of,
+    step,
+    worker,
+)
 from runner.tasks.engine import Engine
 from runner.tasks.figures import TIMINGS
 from runner.tasks.infer.measurement import read as read
@@ -25,8 +33,7 @@ def metrics(job: Job) -> Sequence[str]:
 
 
 def shorten(job: Job) -> Job:
-    options = {**job.options, "max_warmup_seconds": 0.0}
-    return replace(job, options=options, measure=Measure(iterations=2, repeats=1))
+    return briefly(job)
 
 
 def needs(job: Job) -> list[Need]:

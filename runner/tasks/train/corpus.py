@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 
@@ -11,9 +11,6 @@ from runner.core.settings import Model
 from runner.models import pretrained
 from runner.tasks.train.messages import Corpus, SpecialTokens
 from runner.worker.cache import Cache
-
-if TYPE_CHECKING:
-    from tokenizers import CompiledTokenizer
 
 _KEY = "workload.corpus"
 _WHOLE, _VOCABULARY, _SETTINGS = "tokenizer.json", "vocab.txt", "tokenizer_config.json"
@@ -45,7 +42,7 @@ def tokenise(text: Path, model: Model, vocab: int, cache: Cache) -> Corpus:
     return Corpus(str(path), hashes[0], path.stat().st_size // np.int32().itemsize, special)
 
 
-def _load(files: dict[str, Path]) -> "CompiledTokenizer":
+def _load(files: dict[str, Path]) -> Any:
     try:
         from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
     except ImportError:
@@ -54,24 +51,33 @@ def _load(files: dict[str, Path]) -> "CompiledTokenizer":
     settings = pretrained.read_json(files[_SETTINGS]) if _SETTINGS in files else {}
     try:
         if _WHOLE in files:
-            tokenizer = Tokenizer.from_file(files[_WHOLE])
-            tokenizer.truncation = tokenizer.padding = None
+            tokenizer = Tokenizer.from_file(str(files[_WHOLE]))
         else:
-            tokenizer = Tokenizer(models.WordPiece(files[_VOCABULARY]))
+            tokenizer = Tokenizer(models.WordPiece(str(files[_VOCABULARY]), unk_token="[UNK]"))
             tokenizer.normalizer = normalizers.BertNormalizer(
                 lowercase=settings.get("do_lower_case", True),
                 strip_accents=settings.get("strip_accents"),
             )
             tokenizer.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
-        return tokenizer.compile()
+        return _ready(tokenizer)
     except Exception as error:  # Its errors share no narrower class.
         raise RunnerError(f"can't read the model's tokenizer: {error}") from error
 
 
-def _id_of(tokenizer: "CompiledTokenizer", token: str) -> int:
+def _ready(tokenizer: Any) -> Any:
+    """Able to encode whole lines, in tokenizers 1.0 and in the 0.x that transformers asks for."""
+    if hasattr(tokenizer, "compile"):
+        tokenizer.truncation = tokenizer.padding = None
+        return tokenizer.compile()
+    tokenizer.no_truncation()
+    tokenizer.no_padding()
+    return tokenizer
+
+
+def _id_of(tokenizer: Any, token: str) -> int:
     if (number := tokenizer.token_to_id(token)) is None:
         raise RunnerError(f"its tokenizer has no {token}, so it is not BERT's")
-    return number
+    return int(number)
 
 
 def _chunks(text: Path) -> Iterator[list[str]]:

@@ -1,0 +1,2 @@
+# OpenVINO, for launcher=openvino.
+packages: [openvino, numpy]

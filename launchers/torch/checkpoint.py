@@ -1,0 +1,90 @@
+"""Loads a `transformers` checkpoint, and says what it takes."""
+
+import inspect
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+
+from runner.core.errors import RunnerError
+from runner.models.outline import GraphInput, Outline
+from runner.models.weights import Weights
+
+_TOKENS = ("batch_size", "seq_len")
+_USUAL_IMAGE_SIZE = 224
+
+
+def load(folder: Path, head: str | None, **options: Any) -> tuple[Any, tuple[str, ...]]:
+    """The model in evaluation mode, and notes on it. A repository's own code is never run."""
+    transformers.logging.disable_progress_bar()
+    transformers.logging.set_verbosity_error()  # What it would warn of is in the notes.
+    notes = []
+    try:
+        config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
+        saved_as = (config.architectures or [""])[0]
+        kind = getattr(transformers, saved_as, transformers.AutoModel)
+        if head == "squad":
+            kind = transformers.AutoModelForQuestionAnswering
+        elif config.model_type == "bert":  # As the ONNX graph that we build from it.
+            kind, options["add_pooling_layer"] = transformers.BertModel, False
+            if saved_as not in ("", "BertModel"):
+                notes.append(f"timed without the head of its {saved_as}")
+        if getattr(config, "use_cache", False):
+            config.use_cache = False  # One forward pass has no later step to keep keys for.
+        options = {"dtype": torch.float32, "output_loading_info": True, **options}
+        model, found = kind.from_pretrained(folder, config=config, **options)
+    except MemoryError:
+        raise
+    except Exception as error:  # Its errors share no narrower class.
+        cause = str(error).strip().partition("\n")[0]
+        raise RunnerError(f"transformers could not load the model: {cause}") from error
+    if seeded := _seed_heads(model, set(found["missing_keys"])):
+        notes.append(f"not in the checkpoint, so seeded: {', '.join(seeded)}")
+    return model.eval(), tuple(notes)
+
+
+def outline(model: Any) -> Outline:
+    """Its inputs, in the order and with the ranges that its ONNX export has."""
+    config, main = model.config, model.main_input_name
+    takes = inspect.signature(model.forward).parameters
+    if main == "input_ids":
+        rows = model.get_input_embeddings().weight.shape[0]
+        inputs = [GraphInput(main, "int64", _TOKENS, rows)]
+        extras = [name for name in ("attention_mask", "token_type_ids") if name in takes]
+        if not getattr(config, "type_vocab_size", 0) > 1:
+            extras = [name for name in extras if name != "token_type_ids"]
+        inputs += [GraphInput(name, "int64", _TOKENS) for name in extras]
+    elif main == "pixel_values":
+        size = getattr(config, "image_size", None) or _USUAL_IMAGE_SIZE
+        sides = (size, size) if isinstance(size, int) else tuple(size)
+        shape = ("batch_size", getattr(config, "num_channels", 3), *sides)
+        inputs = [GraphInput(main, "float32", shape)]
+    else:
+        inputs = [GraphInput(main, "float32", None)]
+    if config.is_encoder_decoder and "decoder_input_ids" in takes:
+        inputs.append(GraphInput("decoder_input_ids", "int64", _TOKENS, config.vocab_size))
+    return Outline(tuple(inputs), "fp32", _longest_sequence(model), data_files={})
+
+
+def _longest_sequence(model: Any) -> int | None:
+    positions: int | None = getattr(model.config, "max_position_embeddings", None)
+    table = getattr(getattr(model.base_model, "embeddings", None), "position_embeddings", None)
+    padding = getattr(table, "padding_idx", None)
+    # RoBERTa counts its positions from just after the padding's.
+    return positions - padding - 1 if positions and padding is not None else positions
+
+
+def _seed_heads(model: Any, missing: set[str]) -> list[str]:
+    """Draws a missing head as our ONNX graphs do. Any other missing weight is an error."""
+    in_base = {id(weight) for weight in model.base_model.parameters()}
+    source, layers = Weights(seed=0), dict[str, None]()
+    for name, weight in model.named_parameters():
+        if name in missing:
+            if id(weight) in in_base and "pooler." not in name:
+                raise RunnerError(
+                    f"the model's weights lack {name}. Use the config.json saved with them."
+                )
+            weight.data.copy_(torch.from_numpy(source.take(name, tuple(weight.shape))))
+            layers[name.rpartition(".")[0]] = None
+    return list(layers)

@@ -1,0 +1,39 @@
+"""From the function worker's report to a measurement."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from statistics import median
+
+from runner.core.job import Job
+from runner.core.measurement import Measurement
+from runner.tasks import figures
+from runner.tasks.commands import read_report
+from runner.tasks.function.options import options_of
+from runner.worker.messages import Report
+
+_BRIEF_S = 1e-5
+
+
+def read(job: Job, folder: Path) -> Measurement:
+    report = read_report(Report, folder)
+    counts = {"calls": len(report.times_s), "warmup_calls": len(report.warmup_s)}
+    return Measurement(
+        figures.timings(report, options_of(job).samples(job)),
+        series=figures.distribution(report),
+        notes=(*_notes(job, report), *figures.timing_notes(report)),
+        facts={**job.facts, **report.facts, **counts},
+        answer=report.answer,
+        operators=report.operators,
+    )
+
+
+def _notes(job: Job, report: Report) -> Iterator[str]:
+    gpus, threads = report.facts["synchronised"], report.facts.get("torch_threads")
+    if gpus and job.hardware.vendor == "cpu":
+        yield f"it used a GPU through {' and '.join(gpus)}, though the hardware is a CPU"
+    elif not gpus and job.hardware.vendor != "cpu":
+        yield f"it was not seen to use the {job.hardware.name}, so nothing was synchronised"
+    if job.threads and threads not in (None, job.threads):
+        yield f"the function set PyTorch's threads to {threads}, from {job.threads}"
+    if median(report.times_s) < _BRIEF_S:
+        yield "a call takes under 10 µs, so the clock's own cost weighs on it: do more in one call"

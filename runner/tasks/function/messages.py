@@ -1,0 +1,33 @@
+"""What the two halves of this task tell each other, as JSON files."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+FAILURE = "the function failed"
+"""Starts the line with the reason. The user's own code may well print `error:`."""
+
+
+@dataclass(frozen=True)
+class Find:
+    """The order to find a function's module from a folder, and to hash it."""
+
+    function: str
+    folder: str
+
+
+@dataclass(frozen=True)
+class Time:
+    """The order to call `function(**args)` once, and to time what that returns."""
+
+    function: str
+    args: Mapping[str, Any]
+    threads: int
+    max_warmup_s: float
+    profile: bool = False
+
+
+def split(function: str) -> tuple[str, str]:
+    """The module and the name within it, of `bench.make` or `bench:Maker.make`."""
+    module, _, name = function.rpartition(":" if ":" in function else ".")
+    return module, name

@@ -1,0 +1,158 @@
+"""The measured worker for a user's function. Its process is theirs, as a script's would be."""
+
+import importlib
+import inspect
+import platform
+import resource
+import sys
+import time
+from collections.abc import Callable
+from functools import partial, reduce
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from runner.core.errors import RunnerError, suggest
+from runner.core.measurement import Timing
+from runner.tasks.function import importing
+from runner.tasks.function.gpus import Gpus
+from runner.tasks.function.messages import FAILURE, Time, split
+from runner.tasks.function.profiler import Profiler
+from runner.worker import live
+from runner.worker.messages import Report
+from runner.worker.outputs import answer, checked
+from runner.worker.program import carry_out, leave_report
+
+_ELSEWHERE = 0.02
+"""The share of a call's work that may be done off the main thread, for that to be pinned."""
+
+
+def main(args: list[str]) -> int:
+    work = partial(measure, attempt=Path(args[0]).absolute().parent)
+    return carry_out(Time, work, args, label=FAILURE)
+
+
+def measure(order: Time, attempt: Path) -> None:
+    channel, folder = live.connect(), str(Path.cwd())
+    importing.enter(folder)
+    with importing.blamed_on_user(folder):
+        make = _imported(order)
+        start = time.perf_counter()
+        function = _made(make, order)
+        load_s = time.perf_counter() - start
+
+        call = _Calls(function)
+        cold_s, result = call.first()
+        first_answer = answer({}, checked(result))
+        del result
+        profiler = Profiler(call.function, folder) if order.profile else None
+        call.function = profiler.function if profiler else call.function
+        before = _cpu_s()
+        warmup_s, settled = live.warm_up(call, order.max_warmup_s)
+        main_s, all_s = (now - then for now, then in zip(_cpu_s(), before, strict=True))
+        may_pin = bool(warmup_s) and all_s - main_s < _ELSEWHERE * main_s
+        times_s, operators = live.serve(channel, call, profiler, may_pin)
+    report = Report(
+        load_s=load_s,
+        cold_s=cold_s,
+        warmup_s=warmup_s,
+        settled=settled,
+        times_s=times_s,
+        facts=_facts(call.gpus),
+        answer=first_answer,
+        operators=operators,
+    )
+    leave_report(report, attempt)
+
+
+class _Calls:
+    def __init__(self, function: Callable[[], Any]) -> None:
+        self.function, self.gpus = function, Gpus()
+
+    def first(self) -> tuple[float, object]:
+        """The cold call, which also shows whether calling the function is enough to run it."""
+        self.gpus.wait(None)  # For whatever making it left in a queue.
+        start = time.perf_counter()
+        result = self.function()
+        if inspect.isawaitable(result):
+            import asyncio
+
+            run, begin = asyncio.new_event_loop().run_until_complete, self.function
+            start, self.function = time.perf_counter(), lambda: run(begin())
+            result = run(result)
+        self.gpus.wait(result)
+        elapsed_s = time.perf_counter() - start
+        if inspect.isgenerator(result) or inspect.isasyncgen(result):
+            raise RunnerError(
+                "the function returned a generator, so none of its work was done. "
+                "Use it up within the call, as list(...) does."
+            )
+        return elapsed_s, result
+
+    def __call__(self) -> Timing:
+        function, wait, clock = self.function, self.gpus.wait, time.perf_counter
+        start = clock()
+        result = function()
+        wait(result)
+        elapsed_s = clock() - start
+        return Timing({"latency": elapsed_s}, 1)
+
+
+def _imported(order: Time) -> Callable[..., Any]:
+    module_name, name = split(order.function)
+    sys.argv = [module_name]  # A module may parse these as it is imported.
+    module = importlib.import_module(module_name)
+    if order.threads and (torch := sys.modules.get("torch")):
+        torch.set_num_threads(order.threads)  # The variables alone stop at the physical cores.
+    if not hasattr(module, name.partition(".")[0]):
+        own = [key for key, value in vars(module).items() if inspect.isfunction(value)]
+        place = getattr(module, "__file__", module_name)
+        raise RunnerError(f"{place} has no {name}. {suggest(name, own)}")
+    make: Callable[..., Any] = reduce(getattr, name.split("."), module)  # type: ignore[assignment]
+    return make
+
+
+def _made(make: Callable[..., Any], order: Time) -> Callable[[], Any]:
+    try:
+        function: Callable[[], Any] = make(**order.args)
+    except TypeError as error:
+        if error.__traceback__ and error.__traceback__.tb_next:
+            raise
+        raise RunnerError(f"{order.function} can't take workload.args: {error}") from None
+    if not callable(function):
+        raise RunnerError(
+            f"{order.function} returned {type(function).__name__}, which can't be called. It is "
+            "run once to set things up, and must return the function to time."
+        )
+    return function
+
+
+def _cpu_s() -> tuple[float, float]:
+    """Of the main thread, and of all threads and finished children together."""
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.thread_time(), time.process_time() + children.ru_utime + children.ru_stime
+
+
+def _facts(gpus: Gpus) -> dict[str, Any]:
+    facts = {
+        "python": platform.python_version(),
+        "packages": _imported_packages(),
+        "synchronised": sorted(gpus.used_through),
+    }
+    if torch := sys.modules.get("torch"):
+        facts["torch_threads"] = torch.get_num_threads()
+    return facts
+
+
+def _imported_packages() -> dict[str, str]:
+    """The version of each installed package that has one of its modules loaded."""
+    loaded = {name.partition(".")[0] for name, module in list(sys.modules.items()) if module}
+    found: dict[str, str] = {}
+    for package in metadata.distributions():
+        # RECORD as text, since `files` makes an object of each of PyTorch's ten thousand.
+        paths = (package.read_text("RECORD") or "").splitlines()
+        tops = {path.partition("/")[0].partition(".")[0] for path in paths}
+        tops.update((package.read_text("top_level.txt") or "").split())
+        if any(not top.startswith("_") for top in tops & loaded):
+            found.setdefault(package.name.lower(), package.version)
+    return dict(sorted(found.items()))
