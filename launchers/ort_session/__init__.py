@@ -1,28 +1,27 @@
 """The engine ONNX Runtime. See docs/inference.md and docs/training.md."""
 
-import sys
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, fields, replace
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, get_args
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, get_args
 
 from runner.core.errors import SettingError
 from runner.core.job import Job
 from runner.core.launcher import Command, Need
 from runner.core.measurement import Measurement
 from runner.core.paths import absolute
-from runner.core.result import Result
 from runner.core.settings import Vendor
-from runner.core.typed import Bounds, parse
-from runner.tasks.commands import CHECKING_THREADS, worker
+from runner.core.typed import Bounds
 from runner.tasks.engine import Engine
-from runner.tasks.train.options import options_of, recipe_of
 
 from ..mpi import Mpi
-from . import summary
-from .messages import Build, CheckStep, Graphs, SessionSettings
+from .messages import SessionSettings
 from .provider import NeedsProvider
+
+# Every worker imports this module on its way to its own, so it leaves the rest for later.
+if TYPE_CHECKING:
+    from runner.core.result import Result
 
 _HERE = "runner.launchers.ort_session"
 _UNUSED_KEYS = {
@@ -71,7 +70,9 @@ class OrtSession(Engine, Mpi):
     def prepare(self, job: Job, cache: Path) -> list[Command]:
         steps = super().prepare(job, cache)
         if _trains(job) and "checkpoint" in job.facts:
-            steps += self._graph_steps(job, cache)
+            from .training.planning import graph_steps
+
+            steps += graph_steps(job, self._session(job), cache)
         return steps
 
     def command(self, job: Job, folder: Path) -> Command:
@@ -91,7 +92,9 @@ class OrtSession(Engine, Mpi):
         measured = super().read(job, folder)
         return replace(measured, notes=(*measured.notes, *_placement_notes(job, measured.facts)))
 
-    def tsv_row(self, job: Job) -> Callable[[Result], dict[str, Any]] | None:
+    def tsv_row(self, job: Job) -> "Callable[[Result], dict[str, Any]] | None":
+        from . import summary
+
         return None if _trains(job) else partial(summary.row, job)
 
     def blas_threads(self, job: Job) -> None:
@@ -105,19 +108,6 @@ class OrtSession(Engine, Mpi):
 
     def for_reference(self) -> "OrtSession":
         return replace(self.for_check(), profile=False, input_tuning_results=None)
-
-    def _graph_steps(self, job: Job, cache: Path) -> Iterator[Command]:
-        """Builds the graphs of a training step, and checks one step where there is doubt."""
-        can_build = any(name.startswith("onnxruntime-training") for name in job.runtime.packages)
-        source = options_of(job).gradients or ("onnxruntime-training" if can_build else "own")
-        # Every replica runs the same graphs, so a sweep over their number shares these steps.
-        recipe = replace(recipe_of(job), replicas=1)
-        python = sys.executable if source == "own" else job.python
-        yield worker(python, f"{_HERE}.training.build", Build(recipe, source, str(cache)))
-        if "graphs" in job.facts and (self.device_count(job) or recipe.precision == "fp16"):
-            session = replace(self._session(job), threads=CHECKING_THREADS)
-            order = CheckStep(parse(Graphs, job.facts["graphs"]), recipe, session)
-            yield worker(job.python, f"{_HERE}.training.check_placement", order)
 
     def _session(self, job: Job) -> SessionSettings:
         provider = job.hardware.provider

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from runner.core.settings import Provider
-from runner.tasks.train.messages import GradientSource, Recipe
 
 
 @dataclass(frozen=True)
@@ -17,28 +16,3 @@ class SessionSettings:
     opt_level: int = 99
     log_severity: int = 2
     input_tuning_results: str | None = None
-
-
-@dataclass(frozen=True)
-class Build:
-    """The order to build `Graphs`."""
-
-    recipe: Recipe
-    gradients: GradientSource
-    cache: str
-
-
-@dataclass(frozen=True)
-class Graphs:
-    folder: str
-    sha256: str
-    gradients: GradientSource
-
-
-@dataclass(frozen=True)
-class CheckStep:
-    """The order to find the `placement` of one step."""
-
-    graphs: Graphs
-    recipe: Recipe
-    session: SessionSettings

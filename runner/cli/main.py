@@ -4,10 +4,10 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
-from importlib import import_module
 
 from runner.cli import arguments
 from runner.core.errors import RunnerError
+from runner.core.plugins import import_program
 from runner.execute.limits import explain
 from runner.judge.status import FAILED, REFUSED
 
@@ -29,7 +29,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             raise RunnerError("Windows is not supported. Run this under WSL.")
         args = arguments.parse(sys.argv[1:] if argv is None else argv)
         # Imported only now, so that each command pays for its own libraries alone.
-        status: int = import_module(f"runner.cli.{args.command}").main(args)
+        status: int = import_program(f"runner.cli.{args.command}").main(args)
         sys.stdout.flush()
         return status
     except RunnerError as error:

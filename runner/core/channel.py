@@ -6,7 +6,7 @@ A live worker finds the socket's path in $RUNNER_CHANNEL, and connects as soon a
     worker  {"ready": true, "may_pin": true}    loaded and warm; it now sleeps until told
     runner  {"run": 100, "seconds": 2.0}        at least this many calls, for at least this long
     worker  {"seconds": {...}, "units": [...]}  the calls' `Timings`. Then it sleeps again. If the
-                                                order said "frozen", the runner sees to that
+                                                order said "quiet", its threads have stopped too
     runner  {"stop": true}                      it writes its report and exits
 """
 

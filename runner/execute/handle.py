@@ -93,8 +93,8 @@ class Handle:
         return self._ready
 
     def run(self, budget: Budget) -> Timings | None:
-        """Has a live worker time its calls. None if it ended first."""
-        self._send(**order_to_run(budget))
+        """Has a live worker time its calls, and then fall quiet. None if it ended first."""
+        self._send(**order_to_run(budget), quiet=True)
         reply = self._reply()
         return Timings(**reply) if reply else None
 
@@ -103,7 +103,7 @@ class Handle:
 
         That silences its spinning threads at once, where waiting for them takes some 50 ms.
         """
-        self._send(**order_to_run(budget), frozen=True)
+        self._send(**order_to_run(budget))
         reply = self._reply()
         self._signal(signal.SIGSTOP)
         self._frozen = True

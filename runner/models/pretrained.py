@@ -6,8 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from runner.core.errors import RunnerError, SettingError
 from runner.core.settings import Model
 from runner.models import hub
@@ -60,6 +58,8 @@ def holds(checkpoint: Checkpoint, part: str) -> bool:
     """Whether the name of some saved weight contains `part`."""
     if checkpoint.weights is None:
         return False
+    import numpy as np
+
     with np.load(checkpoint.weights) as archive:
         return any(part in name for name in archive.files)
 
@@ -131,6 +131,8 @@ def _dimensions(model: Model, cache: Cache) -> Dimensions:
 
 def _repack(files: Sequence[Path], archive: Path) -> None:
     """As an archive, from which a worker with NumPy alone can read one tensor at a time."""
+    import numpy as np
+
     # Not safetensors.numpy, which has no bf16.
     from safetensors import SafetensorError, deserialize
 

@@ -4,8 +4,6 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 
-import numpy as np
-
 from runner.core.errors import RunnerError, SettingError, suggest
 from runner.core.settings import Input
 from runner.models.messages import (
@@ -188,6 +186,8 @@ def _require_range(bounds: tuple[float, float], value: GraphInput, key: str) -> 
     if low > high:
         raise SettingError(key, f"runs backwards, from {low:g} to {high:g}")
     if value.dtype and "int" in value.dtype:
+        import numpy as np
+
         limits = np.iinfo(value.dtype)
         most = value.table_rows - 1 if value.table_rows else limits.max
         if low < limits.min or high > most:

@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 from typing import Literal
 
-import numpy as np
-
 from runner.core.errors import RunnerError, SettingError, suggest
 from runner.core.files import write_text
 from runner.core.settings import Model
@@ -90,6 +88,8 @@ def _from_hub(repo: str, file: str | None, revision: str | None, cache: Cache) -
 
 def _built(checkpoint: Checkpoint, head: Literal["squad"] | None, cache: Cache) -> Path:
     def fill(folder: Path) -> None:
+        import numpy as np
+
         from runner.models import bert, storage
 
         weights = np.load(checkpoint.weights) if checkpoint.weights else None

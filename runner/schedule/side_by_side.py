@@ -75,9 +75,12 @@ def _alternate(handles: dict[int, Handle], jobs: Sequence[Job]) -> list[Blocks] 
         block = Budget(math.ceil(enough.calls / _ROUNDS), enough.seconds / _ROUNDS)
     sides: list[Blocks] = [[], []]
     budgets = [_BLOCK, _BLOCK]
+    turns = [handles[side].take_turn if alone[side] else handles[side].run for side in range(2)]
+    for turn in turns:
+        turn(Budget(0))  # Silences the threads that still spin from its warm-up.
     for rounds in range(_ROUNDS + 1):
         for side in _shuffled():
-            timed = (handles[side].take_turn if alone[side] else handles[side].run)(budgets[side])
+            timed = turns[side](budgets[side])
             if timed is None:
                 return None
             sides[side].append(timed)

@@ -61,14 +61,13 @@ def serve(
 
 def _obey(channel: Channel, call: Call, may_pin: bool) -> list[float]:
     times_s: list[float] = []
-    _fall_quiet()
     channel.send(ready=True, may_pin=may_pin)
     while (order := channel.receive()) is not None:
         if order.get("stop"):
             return times_s
         block = spend(Budget(order["run"], order.get("seconds", 0.0)), call)
         times_s += block.latencies_s
-        if not order.get("frozen"):
+        if order.get("quiet"):
             _fall_quiet()
         channel.send(**vars(block))
     raise RunnerError("the runner went away before it said stop")

@@ -11,7 +11,7 @@ from runner.core.launcher import REFUSED
 from runner.worker.cache import Cache
 from runner.worker.program import carry_out, leave_facts
 
-from ..messages import Build, Graphs
+from .messages import Build, Graphs
 
 
 def main(args: list[str]) -> int:

@@ -5,8 +5,8 @@ from pathlib import Path
 from runner.tasks.train.data import Samples
 from runner.worker.program import carry_out, leave_facts
 
-from ..messages import CheckStep
 from ..profiles import placement
+from .messages import CheckStep
 from .trainer import Trainer
 
 

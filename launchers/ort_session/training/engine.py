@@ -11,8 +11,9 @@ from runner.tasks.train.messages import Recipe
 from runner.worker.ranks import Ranks
 
 from .. import profiles
-from ..messages import Graphs, SessionSettings
+from ..messages import SessionSettings
 from ..session import what_ran
+from .messages import Graphs
 from .trainer import Arrays, Trainer
 
 
