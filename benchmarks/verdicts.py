@@ -27,6 +27,7 @@ from runner.core.progress import Progress
 from runner.models import bert
 from runner.models.messages import Dimensions
 from runner.results.store import Manifest
+from runner.schedule import plans
 
 ONE_RUN = """
 import sys, time, numpy, onnxruntime
@@ -84,7 +85,7 @@ def ours(models: list[Path], threads: int, seq_len: int) -> Trial:
     with tempfile.TemporaryDirectory() as folder:
         words = [f"model={models[0]}", f"threads={threads}", f"seq_len={seq_len}"]
         words += sized([], ["measure.max_repeats=3"])
-        plan = api.plan_comparison(
+        plan = plans.for_comparison(
             [*words, f"output_dir={folder}"], [f"model={models[1]}"], [], None
         )
         with suppress(Verdict):

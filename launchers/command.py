@@ -1,19 +1,22 @@
 """Starts any program, and reads its metrics by pattern or JSON key. See docs/programs.md."""
 
+import hashlib
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from runner.core import logs
 from runner.core.errors import SettingError
 from runner.core.job import Job
-from runner.core.launcher import FOLDER, Command, Need
-from runner.core.measurement import Measurement
+from runner.core.launcher import FOLDER, RUN_TIME, YIELDS, Clock, Command, Need
+from runner.core.measurement import Answer, Measurement
 from runner.core.paths import absolute
-from runner.core.settings import Runtime
 from runner.core.typed import parse
 
 from .patterns import Source, read_metrics
+from .run_time import check_timed, run_time
 
 
 @dataclass(frozen=True)
@@ -24,10 +27,15 @@ class Program:
     cwd: str = "."
     env: Mapping[str, str] = field(default_factory=dict)
     metrics: Mapping[str, Source] = field(default_factory=dict)
+    timed: Mapping[str, str] | None = field(default=None, metadata=YIELDS)
 
     def __post_init__(self) -> None:
         if not self.command:
             raise SettingError("command", "is empty", "Write it as [python, train.py].")
+        check_timed(self.timed or {})
+        if self.timed and RUN_TIME in self.metrics:
+            cure = f"Rename your own {RUN_TIME}."
+            raise SettingError("timed", f"has no effect, since metrics has a {RUN_TIME}", cure)
 
 
 @dataclass(frozen=True)
@@ -36,7 +44,13 @@ class AnyCommand:
         return Program
 
     def metrics(self, job: Job) -> list[str]:
-        return list(job.options["metrics"])
+        return list(dict.fromkeys([*job.options["metrics"], RUN_TIME]))
+
+    def users_python(self, job: Job) -> str | None:
+        first = self.command(job, Path(FOLDER)).argv[0]
+        if re.fullmatch(r"python[\d.]*", Path(first).name):
+            return first
+        return job.python if job.runtime.is_chosen else None
 
     def needs(self, job: Job) -> list[Need]:
         command = self.command(job, Path(FOLDER))
@@ -54,22 +68,41 @@ class AnyCommand:
     def command(self, job: Job, folder: Path) -> Command:
         program = parse(Program, job.options, "workload")
         first, *rest = (_within(folder, word) for word in program.command)
-        if first in ("python", "python3") and job.runtime != Runtime():
+        if first in ("python", "python3") and job.runtime.is_chosen:
             first = job.python
         # Python would hold its stdout back, and the two streams would lose their order.
         env = {"PYTHONUNBUFFERED": "1", **program.env}
+        clock: Clock = "output" if program.timed else "end"
         return Command(
             argv=(first, *rest),
             env={name: _within(folder, value) for name, value in env.items()},
             cwd=_within(folder, absolute(job, program.cwd or ".")),
+            clock=None if RUN_TIME in program.metrics else clock,
         )
 
     def read(self, job: Job, folder: Path) -> Measurement:
+        program = parse(Program, job.options, "workload")
         sources = {
             name: replace(source, file=source.file and _within(folder, source.file))
-            for name, source in parse(Program, job.options, "workload").metrics.items()
+            for name, source in program.metrics.items()
         }
-        return read_metrics(sources, folder, Path(str(self.command(job, folder).cwd)))
+        measured = read_metrics(sources, folder, Path(str(self.command(job, folder).cwd)))
+        ours = {} if RUN_TIME in sources else {RUN_TIME: run_time(folder, program.timed or {})}
+        return replace(
+            measured,
+            metrics={**measured.metrics, **ours},
+            facts={key: value for key, value in job.facts.items() if key == "packages"},
+            answer=_printed(folder) if job.check_outputs else None,
+        )
+
+
+def _printed(folder: Path) -> Answer:
+    """A program's output is what it wrote to stdout."""
+    digest, path = hashlib.sha256(), folder / logs.STREAM_FILES[0]
+    with path.open("rb") as file:
+        while chunk := file.read(1 << 20):
+            digest.update(chunk)
+    return Answer("", digest.hexdigest()[:16], ((),) if path.stat().st_size else (), sample=())
 
 
 def _within(folder: Path, text: str) -> str:

@@ -36,11 +36,16 @@ class Function:
     def under_profiler(self, job: Job) -> Job:
         return replace(job, launcher_options={**job.launcher_options, "profile": True})
 
+    def users_python(self, job: Job) -> str:
+        return job.python
+
     def needs(self, job: Job) -> list[Need]:
         return [Dependency("module", "sys")]  # Any Python that our worker runs on.
 
     def prepare(self, job: Job, cache: Path) -> list[Command]:
-        find = Find(options_of(job).function, job.workdir)
+        find = Find(
+            options_of(job).function, job.workdir, job.source.import_path if job.source else ()
+        )
         return [worker(job.python, f"{_HERE}.find", find)]
 
     def command(self, job: Job, folder: Path) -> Command:
@@ -50,6 +55,7 @@ class Function:
             options.args,
             job.threads or 0,
             options.max_warmup_seconds,
+            job.is_compared,
             self.profile,
         )
         budget = budget_of(job.measure)

@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from runner.api import compare, load, run
+    from runner.api import bisect, compare, load, run, search
     from runner.core.errors import RunnerError
     from runner.core.job import Job
     from runner.core.launcher import Command, Launcher, Need
@@ -25,9 +25,11 @@ __all__ = [
     "Need",
     "Operator",
     "RunnerError",
+    "bisect",
     "compare",
     "load",
     "run",
+    "search",
 ]
 
 _CHEAPEST_FIRST = (

@@ -16,10 +16,6 @@ from runner.core.typed import Tolerance, convert
 from runner.execute.limits import explain as describe
 from runner.judge.jobs import judge
 from runner.machine import host
-from runner.plan import expand, versus
-from runner.plan import search as search_plan
-from runner.plan.library import Library
-from runner.plan.overrides import require_local
 from runner.plan.plugins import launcher_of
 from runner.prepare.dry_run import dry_run as plan_commands
 from runner.report.delimited import Summary
@@ -28,18 +24,18 @@ from runner.results.folders import RESULTS, find_run
 from runner.results.records import read_record
 from runner.results.run import Run
 from runner.results.store import Manifest, Store
-from runner.schedule import cluster
+from runner.schedule import cluster, plans
+from runner.schedule.bisect import bisect as run_bisection
 from runner.schedule.compare import compare as run_pairs
 from runner.schedule.conclusion import compare_stored, conclude
 from runner.schedule.resume import reopen, unfinished
-from runner.schedule.search import search
+from runner.schedule.search import search as run_search
 from runner.schedule.session import Session, begin
 from runner.schedule.sweep import sweep
 
 Words = str | Path | Sequence[str | Path]
 
-_STRATEGIES = {"sweep": sweep, "compare": run_pairs, "search": search}
-_HOST_MEMORY_SHARE = 0.8
+_STRATEGIES = {"sweep": sweep, "compare": run_pairs, "search": run_search, "bisect": run_bisection}
 
 
 def run(
@@ -62,8 +58,10 @@ def run(
 
 def compare(
     baseline: Words,
-    candidate: Words,
+    candidate: Words = (),
     *,
+    against: str | None = None,
+    check_outputs: bool = False,
     config_dir: str | Path | None = None,
     metric: str | None = None,
     explain: bool = False,
@@ -75,9 +73,41 @@ def compare(
     if names_runs(*sides):
         if explain:
             raise RunnerError("stored runs can't be profiled. Compare overrides to get causes.")
+        if against or check_outputs:
+            raise RunnerError("--against and --check-outputs take overrides, not stored runs")
         return _compare_stored(*sides, metric, strict)
-    planned = plan_comparison(*sides, [config_dir] if config_dir else [], metric)
+    folders = [config_dir] if config_dir else []
+    planned = plans.for_comparison(*sides, folders, metric, against, check_outputs)
     return execute(Manifest(planned, provenance(), strict, allow_oom, metric, explain))
+
+
+def search(
+    overrides: Words,
+    *,
+    maximize: str | None = None,
+    limits: Mapping[str, float] | None = None,
+    config_dir: str | Path | None = None,
+    strict: bool = False,
+) -> Run:
+    """Does what `runner search OVERRIDES...` does. See its `best`."""
+    folders = [config_dir] if config_dir else []
+    planned, candidates = plans.for_search(_words(overrides), folders, maximize, limits or {})
+    return execute(Manifest(planned, provenance(), strict), candidates=candidates)
+
+
+def bisect(
+    overrides: Words = (),
+    *,
+    commits: str | None = None,
+    releases: str | None = None,
+    over: str | None = None,
+    metric: str | None = None,
+    config_dir: str | Path | None = None,
+) -> Run:
+    """Does what `runner bisect OVERRIDES...` does. See its `bisection`."""
+    words, folders = _words(overrides), [config_dir] if config_dir else []
+    planned, candidates = plans.for_bisection(words, folders, metric, commits, releases, over)
+    return execute(Manifest(planned, provenance(), metric=metric), candidates=candidates)
 
 
 def load(directory: str | Path = "outputs") -> Run:
@@ -111,28 +141,7 @@ class Halted(OSError):
 
 
 def plan(overrides: Words, config_dirs: Sequence[str | Path] = ()) -> Plan:
-    planned = expand.plan(_words(overrides), Library.open(config_dirs), _thread_counts())
-    return replace(planned, config_dirs=tuple(map(str, config_dirs)))
-
-
-def plan_comparison(
-    baseline: list[str], candidate: list[str], config_dirs: Sequence[str | Path], metric: str | None
-) -> Plan:
-    planned = versus.plan(baseline, candidate, Library.open(config_dirs), _thread_counts(), metric)
-    plan_commands(planned)  # Refuses sides that don't differ.
-    return replace(planned, config_dirs=tuple(map(str, config_dirs)))
-
-
-def plan_search(
-    overrides: Sequence[str],
-    config_dirs: Sequence[str],
-    maximize: str | None,
-    limits: Mapping[str, float],
-    command: str = "search",
-) -> tuple[Plan, Candidates]:
-    require_local(overrides, command)
-    memory_gib = round(host.describe()["memory_gib"] * _HOST_MEMORY_SHARE, 1)
-    return search_plan.plan(plan(overrides, config_dirs), maximize, limits, memory_gib)
+    return plans.for_sweep(_words(overrides), config_dirs)
 
 
 def preview(planned: Plan) -> Run:
@@ -259,9 +268,3 @@ def _words(overrides: Words) -> list[str]:
         return shlex.split(overrides)
     except ValueError as error:
         raise RunnerError(f"can't split {overrides!r} as a shell would: {error}") from None
-
-
-def _thread_counts() -> list[int]:
-    """What `threads=sweep` tries: up to 15, and the physical and usable core counts."""
-    usable = host.usable_cores()
-    return sorted({*range(1, min(usable, 16)), host.physical_cores(), usable})

@@ -33,8 +33,14 @@ COMMANDS = {
     "run": Usage("measure and judge a sweep (the default)", "[key=value ...]", _MEASURING),
     "compare": Usage(
         "tell whether a candidate is slower than its baseline, and why",
-        "[key=value ...] --vs key=value ...  |  RUN --vs RUN",
-        ("--metric", "--explain", *_MEASURING),
+        "[key=value ...] --vs key=value ...  |  [key=value ...] --against REF  |  RUN --vs RUN",
+        ("--against", "--metric", "--check-outputs", "--explain", *_MEASURING),
+    ),
+    "bisect": Usage(
+        "find the commit, the release or the value at which a figure changed",
+        "[key=value ...] --commits A..B | --releases NAME==A..B | --over KEY=A,B,C",
+        ("--commits", "--releases", "--over", "--metric", *_MEASURING[1:5], "--format", "--json"),
+        ("table", "json", "csv"),
     ),
     "search": Usage(
         "find the largest batch that fits, or the best within limits",
@@ -71,6 +77,11 @@ COMMANDS = {
 _SWITCH = {"action": "store_true"}
 _FLAGS: dict[str, tuple[str, dict[str, Any]]] = {
     "--metric": ("what to look at; by default, throughput", {"metavar": "NAME"}),
+    "--against": ("the working tree, against its merge base with this", {"metavar": "REF"}),
+    "--check-outputs": ("also fail if the two sides' outputs differ", _SWITCH),
+    "--commits": ("bisect the commits from A to B", {"metavar": "A..B"}),
+    "--releases": ("bisect a package's releases", {"metavar": "NAME==A..B"}),
+    "--over": ("bisect any key's values, in this order", {"metavar": "KEY=A,B,C"}),
     "--explain": ("profile both sides, whatever the verdict", _SWITCH),
     "--maximize": ("find the best point, not the largest", {"metavar": "METRIC"}),
     "--limit": ("the worst that a metric may be", {"metavar": "METRIC=VALUE", "action": "append"}),
@@ -110,6 +121,7 @@ examples:
   runner model=minilm batch_size=1,8 seq_len=32,128 precision=fp32,int8
   runner model=exports/mine.onnx expect.latency_p50=12
   runner compare model=old.onnx --vs model=new.onnx
+  runner compare workload=mine --against main
   runner hardware=mi100 workload=bert_train --dry-run
 """
 

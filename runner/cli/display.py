@@ -32,6 +32,7 @@ class _Lines(Progress):
     def __init__(self, plan: Plan) -> None:
         self._keys = ("side", "role", *(plan.varied or ("workload", "model")))
         self._done = self._total = 0
+        self._is_paired = bool(plan.pairs)  # How many pairs a verdict takes can't be known.
         self._detail = ""
 
     def say(self, text: str) -> None:
@@ -41,7 +42,9 @@ class _Lines(Progress):
         self._total = self._done + attempts
 
     def detail(self, text: str) -> None:
-        if not self._total and text != self._detail:  # Once jobs run, only their ends get a line.
+        if (
+            not (self._total or self._done) and text != self._detail
+        ):  # Once jobs run, only their ends get a line.
             self.say(text)
         self._detail = text
 
@@ -52,7 +55,8 @@ class _Lines(Progress):
             outcome = f"{name} {formatting.quantity(metric)}"
         else:
             outcome = attempt.status + (f", {attempt.reason}" if attempt.reason else "")
-        self.say(f"[{self._done}/{self._total}] {self._name(slot)}: {outcome}")
+        count = f"pair {attempt.pair}" if self._is_paired else f"{self._done}/{self._total}"
+        self.say(f"[{count}] {self._name(slot)}: {outcome}")
 
     def _name(self, slot: Slot) -> str:
         return slot.job.label or formatting.pairs(slot.params, self._keys)
@@ -87,11 +91,11 @@ class _Bar(_Lines):
 
         running_s = time.monotonic() - self._began
         clock = f"{_minutes(running_s)} so far"
-        if self._done:
+        if self._done and self._total:
             each_s = self._spent_s / self._done
             left_s = each_s * (self._total - self._done) - min(running_s, each_s)
             clock = f"{_minutes(left_s)} left"
-        filled = 16 * self._done // max(self._total, 1)
+        filled = 16 * self._done // self._total if self._total else 0
         line = Text.assemble(
             ("━" * filled, "green"),
             ("━" * (16 - filled), "dim"),

@@ -13,6 +13,7 @@ from runner.core.typed import convert
 from runner.report import formatting
 from runner.results.run import Run
 from runner.results.store import Manifest
+from runner.schedule import plans
 
 
 def main(args: Namespace) -> int:
@@ -33,7 +34,7 @@ def plan(
         if name in limits:
             raise RunnerError(f"--limit {name} is given twice. Keep one.")
         limits[name] = convert(float, value, f"--limit {name}")
-    return api.plan_search(overrides, config_dirs, args.maximize, limits, args.command)
+    return plans.for_search(overrides, config_dirs, args.maximize, limits, args.command)
 
 
 def execute(planned: Plan, candidates: Candidates, strict: bool = False) -> Run:

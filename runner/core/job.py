@@ -82,6 +82,26 @@ class Settings:
     checks: tuple[Check, ...] = ()
 
 
+@dataclass(frozen=True)
+class Source:
+    """Which state of the user's repository a job runs in."""
+
+    top: str
+    """The root of the repository."""
+    home: str
+    """Where in it the user ran the command."""
+    folder: str
+    """The root of the tree that runs: a checkout in the cache, or `top` itself."""
+    commit: str
+    is_working_tree: bool = False
+    edits: Mapping[str, str] = field(default_factory=dict)
+    """The working tree's files that differ from its commit, each with its size and time."""
+    requirements: Mapping[str, str] = field(default_factory=dict)
+    """The hash of each requirement file and lock file, once it is prepared."""
+    import_path: tuple[str, ...] = ()
+    """What makes Python import this tree's code, once it is prepared."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Job(Settings):
     """What was asked for: settings, with the workload and launcher that use them.
@@ -99,13 +119,21 @@ class Job(Settings):
     variables: Mapping[str, Any] = field(default_factory=dict)
     """Keys of the user's own, which reach the launcher only by interpolation."""
     workdir: str = "."
-    """Where the user ran the command: the base of their relative paths."""
+    """The base of the user's relative paths: where they ran the command, or that in a checkout."""
+    source: Source | None = None
+    """Set where this job, or the one that it is compared with, names a commit or a build."""
+    has_relative_model: bool = False
+    """Whether `model.path` was written relative to `workdir`, and so follows it to a checkout."""
     import_dirs: tuple[str, ...] = ()
     """Where a user's launcher may lie."""
     engine_runtime: Runtime | None = None
     """The runtime that its engine names, for when the current interpreter lacks the engine."""
     only_fits: bool = False
     """Whether all that matters is that it runs to its end."""
+    is_compared: bool = False
+    """Whether another job's outputs will be held against its own, so that all must be kept."""
+    check_outputs: bool = False
+    """Whether a difference in those outputs is a failure."""
 
     label: str | None = None
     overrides: tuple[str, ...] = ()
@@ -143,6 +171,8 @@ class Job(Settings):
         for key, value in _leaves(self.config()):
             if is_work(key) and value not in (None, []):
                 work[key] = json.dumps(value, ensure_ascii=False)
+                if self.source:
+                    work[key] = work[key].replace(self.source.folder, self.source.top)
                 for name, folder in sorted(self.paths.items(), key=lambda path: -len(path[1])):
                     work[key] = work[key].replace(folder, path_placeholder(name))
         return work
@@ -152,8 +182,9 @@ class Job(Settings):
         """A hash of the work, its seed and its runtime: the same from any checkout."""
         runtime = self.runtime
         source = [runtime.packages, runtime.python_version] if runtime.is_built else runtime.python
-        text = json.dumps([self.work, self.seed, source], sort_keys=True)
-        here = json.dumps(f"{self.workdir}/")[1:-1]
+        code = [runtime.commit, runtime.build] if runtime.commit or runtime.build else []
+        text = json.dumps([self.work, self.seed, source, *code], sort_keys=True)
+        here = json.dumps(f"{self.source.home if self.source else self.workdir}/")[1:-1]
         return hashlib.sha256(text.replace(here, "").encode()).hexdigest()[:8]
 
     @property

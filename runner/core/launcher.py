@@ -18,6 +18,12 @@ REPORT_FILE = "report.json"
 """Internal: what our own workers leave for their launcher."""
 REFUSED = 2
 """The exit status by which a preparation command refuses a job. Its last line says why."""
+RUN_TIME = "run_time"
+YIELDS = {"yields": True}
+"""Marks a `workload.*` key that is newer than some files. One that interpolates it has its own."""
+
+Clock = Literal["end", "output"]
+"""What to note the time of: a command's end, or each piece of its output too."""
 
 
 @dataclass(frozen=True)
@@ -94,6 +100,8 @@ class Command:
     """Finds the line of output that says why the program failed."""
     budget: Budget | None = None
     """Internal: set for our own workers, which speak the protocol of `core.channel`."""
+    clock: Clock | None = None
+    """Internal: set where the launcher makes `run_time` from `logs.CLOCK_FILE`."""
 
     def __post_init__(self) -> None:
         if isinstance(self.argv, str):

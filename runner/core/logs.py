@@ -13,6 +13,8 @@ from typing import BinaryIO
 STREAM_FILES = ("stdout.log", "stderr.log")
 ORDER_FILE = "logs.order"
 """The streams take turns, stdout first. Each line holds the bytes in one turn but the last."""
+CLOCK_FILE = "logs.clock"
+"""By the job's own clock, `SECONDS STREAM BYTES` for each piece of output, and last its end."""
 
 _READ_BYTES = 1 << 16
 _LONGEST_LINE = 1 << 18
@@ -35,6 +37,26 @@ def lines(folder: Path) -> Iterator[str]:
     A carriage return ends a line too. One of over 256 KiB arrives in pieces.
     """
     return chain.from_iterable(_batches(folder))
+
+
+def run_time_s(folder: Path) -> float | None:
+    """For how long a command with a clock ran."""
+    with _open(folder / CLOCK_FILE) as clock:
+        last = deque(clock, maxlen=1)
+    return float(last[0]) if last and b" " not in last[0] else None
+
+
+def timed_lines(folder: Path) -> Iterator[tuple[float, str]]:
+    """As `lines`, each with when its end arrived. The command's clock must be for its output."""
+    out_path, err_path = (folder / name for name in STREAM_FILES)
+    with _open(out_path) as out, _open(err_path) as err, _open(folder / CLOCK_FILE) as clock:
+        streams = _Stream(out), _Stream(err)
+        for at_s, *piece in map(bytes.split, clock):
+            if piece:
+                batches = streams[int(piece[0])].read(int(piece[1]))
+            else:
+                batches = (stream.finish() for stream in streams)
+            yield from ((float(at_s), line) for batch in batches for line in batch)
 
 
 def search(folder: Path, patterns: Sequence[str]) -> dict[str, str]:

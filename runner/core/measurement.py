@@ -11,6 +11,8 @@ Status = Literal["ok", "failed", "oom", "timeout", "skipped", "interrupted", "pl
 
 BLOCKS = "blocks"
 """The series that holds a compared figure for each block of a paired attempt."""
+ALL_BLOCKS = "all_blocks"
+"""The series whose one value is that figure for all those blocks together."""
 LATENCY_PERCENTILES = "latency_percentiles"
 """The series that holds the latency at each percentile from 0 to 100, for a report."""
 SUPERVISOR_METRICS = ("peak_memory", "peak_device_memory", "energy")
@@ -41,6 +43,8 @@ class Timings:
 
     seconds: dict[str, list[float]] = field(default_factory=lambda: {"latency": []})
     units: list[int] = field(default_factory=list)
+    queued_s: float = 0.0
+    """How long the worker's threads waited for a core meanwhile."""
 
     def __len__(self) -> int:
         return len(self.units)
@@ -73,7 +77,7 @@ class Operator:
 
 @dataclass(frozen=True)
 class Answer:
-    """What a model gave for its first inputs. `inputs` and `digest` are hashes.
+    """What a model gave for one batch of inputs. `inputs` and `digest` are hashes.
 
     `inputs` is empty for a function, which makes its own.
     """
@@ -99,7 +103,8 @@ class Measurement:
     """What the judge should check besides the job's own checks."""
     answer: Answer | None = None
     operators: Mapping[str, Operator] = field(default_factory=dict)
-    """Internal, like `answer`: what our own workers give for a comparison."""
+    later_answers: tuple[Answer, ...] = ()
+    """Internal, like the two before: what our own workers give for a comparison."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -112,6 +117,8 @@ class Attempt(Measurement):
     """False if the job was skipped, or its preparation failed."""
     pair: int | None = None
     """In a comparison, the number that it shares with the other side's attempt."""
+    turns: Literal["blocks", "long blocks", "slices"] | None = None
+    """How it took turns with the other side, if it did."""
     crowded: bool = False
     """It was set aside, because the two sides could not run at once."""
     command: tuple[str, ...] = ()

@@ -42,8 +42,19 @@ class Search:
 
 
 @dataclass(frozen=True)
+class Bisect:
+    """The search along `key` for the point at which a metric changed. Points are in order."""
+
+    key: str
+    points: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Candidates:
-    """A line of jobs for each answer that a search gives, in ascending order of its key."""
+    """A line of jobs for each answer that a search gives, in ascending order of its key.
+
+    A bisection has one line, with a job for each point.
+    """
 
     lines: tuple[tuple[Job, ...], ...]
 
@@ -64,6 +75,8 @@ class Slot:
     job: Job
     side: Literal["baseline", "candidate"] | None = None
     step: SearchStep | None = None
+    point: int | None = None
+    """Its position among a bisection's points."""
     conditions: Mapping[str, str] = field(default_factory=dict)
     """What must not change while the run is unfinished: the model's content, the device..."""
     machine: Mapping[str, Any] | None = None
@@ -91,6 +104,8 @@ class Plan:
     """For each comparison, the positions of its baseline and its candidate among the jobs."""
     search: Search | None = None
     """If set, `slots` grows as the search goes on."""
+    bisect: Bisect | None = None
+    """If set, `slots` and `pairs` grow."""
     on_slurm: bool = False
     config_dirs: tuple[str, ...] = ()
 
@@ -99,10 +114,15 @@ class Plan:
         return tuple(slot.job for slot in self.slots)
 
     @property
-    def strategy(self) -> Literal["sweep", "compare", "search", "cluster"]:
+    def strategy(self) -> Literal["sweep", "compare", "search", "bisect", "cluster"]:
         if self.on_slurm:
             return "cluster"
-        return "search" if self.search else "compare" if self.pairs else "sweep"
+        if self.search or self.bisect:
+            return "search" if self.search else "bisect"
+        return "compare" if self.pairs else "sweep"
+
+    def points_of(self, pair: tuple[int, int]) -> tuple[int | None, int | None]:
+        return self.slots[pair[0]].point, self.slots[pair[1]].point
 
 
 @dataclass(frozen=True)
@@ -134,6 +154,10 @@ class Result:
     wall_s: float = 0.0
     devices: tuple[Device, ...] = ()
     machine: Mapping[str, Any] | None = None
+    commit: str | None = None
+    """Set where a run names commits. The working tree has that of HEAD."""
+    edited: bool = False
+    """Whether it ran in a working tree that differs from that commit."""
     facts: Mapping[str, Any] = field(default_factory=dict)
 
 
@@ -170,6 +194,25 @@ class Comparison:
     causes: tuple[Cause, ...] = ()
     outputs: Literal["equal", "differ"] | None = None
     """Equal allows for rounding. None where they could not be compared."""
+    ratio_of_means: float | None = None
+    """Of the two jobs' own figures, which keep the noise that pairing cancels."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Bisection:
+    """Where a metric changed. `ratio` is that of `after` over `before`."""
+
+    key: str
+    before: str
+    after: str
+    ratio: float | None = None
+    low: float | None = None
+    high: float | None = None
+    suspects: tuple[str, ...] = ()
+    """Every point that may be the first changed one."""
+    skipped: tuple[str, ...] = ()
+    """The points that did not build or run."""
+    summary: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)

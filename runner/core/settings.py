@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Literal
 
 from runner.core.errors import SettingError
@@ -31,6 +31,9 @@ class Runtime:
     python_version: str | None = None
     torch_backend: str | None = None
     """Which build of PyTorch to install, as uv's `--torch-backend` names them."""
+    commit: str | None = None
+    build: tuple[str, ...] = ()
+    """These two say which code runs, and choose no interpreter."""
 
     def __post_init__(self) -> None:
         for index, word in enumerate(self.packages):
@@ -45,6 +48,11 @@ class Runtime:
     def is_built(self) -> bool:
         """Whether the runner builds it. If so, `python` only records where it was built."""
         return bool(self.packages or self.python_version)
+
+    @property
+    def is_chosen(self) -> bool:
+        """Whether it names an interpreter at all."""
+        return replace(self, commit=None, build=()) != Runtime()
 
     def require_one_source(self) -> None:
         """For what a user wrote. A job that has been given its built runtime does hold both."""
@@ -191,6 +199,8 @@ class Measure:
     iterations: Count | None = None
     repeats: Count | None = None
     max_repeats: Count | None = None
+    slices: bool | None = None
+    """False has whole runs alternate in a comparison."""
 
     def __post_init__(self) -> None:
         if self.repeats and self.max_repeats and self.max_repeats < self.repeats:

@@ -6,6 +6,8 @@ ends them all, and only then exits, which frees its device locks.
 
     runner  {"start": 7, "argv": [...], ...}    guard  {"started": 7, "pid": 4211}
     runner  {"kill": 7}                         guard  {"ended": 7, "exit": {...}}, in any case
+    runner  {"freeze": 7}, {"thaw": 7}          its clock, and so its timeout, stands still between
+    runner  {"slice": [7, 8]}                   the two take turns from now on
     runner  {"lock": [...], "holder": "..."}    guard  {"lock": {"busy": ..., "error": ...}}
 """
 
@@ -17,6 +19,7 @@ import socket
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -25,6 +28,7 @@ from runner.core.channel import Channel, Message
 from runner.execute.limits import Exit, Limits, explain
 from runner.execute.locks import Locks
 from runner.execute.tree import JOB_VARIABLE, Tree
+from runner.execute.turns import Turns
 from runner.machine import processes
 
 _REST = 50
@@ -47,6 +51,7 @@ class Guard:
         self._runner = runner
         self._serving = True
         self._trees: dict[int, Tree] = {}
+        self._turns: Turns | None = None
         self._locks = Locks()
         self._signals = _signals_as_pipe()
         self._selector = selectors.DefaultSelector()
@@ -57,12 +62,14 @@ class Guard:
         while self._serving or self._trees:
             for key, _ in self._selector.select(self._idle_s()):
                 key.data()
-            if self._idle_s() == 0:
+            if self._turns and not self._turns.tend():
+                self._turns = None
+            if any(tree.due <= time.monotonic() for tree in self._trees.values()):
                 self._tend()
 
     def _idle_s(self) -> float | None:
-        due = min((tree.due for tree in self._trees.values()), default=None)
-        return None if due is None else max(0.0, due - time.monotonic())
+        due = [each.due for each in (*self._trees.values(), self._turns) if each]
+        return max(0.0, min(due) - time.monotonic()) if due else None
 
     def _watch(self, source: Any, on_readable: Callable[[], None]) -> None:
         self._selector.register(source, selectors.EVENT_READ, on_readable)
@@ -77,8 +84,11 @@ class Guard:
                 self._start(request["start"], request)
             elif "lock" in request:
                 self._lock(request["lock"], request["holder"])
-            elif tree := self._trees.get(request["kill"]):
-                tree.kill("killed")
+            elif "slice" in request:
+                trees = [self._trees[job] for job in request["slice"] if job in self._trees]
+                self._turns = Turns(trees, self._members)
+            else:
+                self._steer(*request.popitem())
             if not self._runner.has_message():
                 return
         self._serving = False
@@ -86,17 +96,31 @@ class Guard:
         for tree in self._trees.values():
             tree.terminate("killed")
 
+    def _steer(self, verb: str, job: int) -> None:
+        if (tree := self._trees.get(job)) is None:
+            return
+        if verb == "freeze":
+            tree.freeze(self._members)
+        elif verb == "thaw":
+            tree.thaw()
+        else:
+            tree.kill("killed")
+
     def _start(self, job: int, request: Message) -> None:
         folder, limits = Path(request["folder"]), Limits(**request["limits"])
         try:
-            tree = Tree(request["argv"], request["env"], request["cwd"], folder, limits)
+            tree = Tree(
+                request["argv"], request["env"], request["cwd"], folder, limits, request["clock"]
+            )
         except (OSError, ValueError) as error:
             failure = Exit(None, "error", f"could not start: {explain(error)}")
-            self._tell(ended=job, exit=vars(failure))
+            self._tell(ended=job, exit=asdict(failure))
             return
         self._trees[job] = tree
         for stream, pipe in enumerate(tree.pipes):
             self._watch(pipe, partial(self._copy_output, tree, stream))
+        if request["frozen"]:
+            tree.freeze(self._members)
         self._tell(started=job, pid=tree.pid)
 
     def _lock(self, paths: list[str], holder: str) -> None:
@@ -126,7 +150,10 @@ class Guard:
                 for pipe in tree.pipes:
                     with suppress(KeyError):
                         self._selector.unregister(pipe)
-                self._tell(ended=job, exit=vars(self._trees.pop(job).close()))
+                self._tell(ended=job, exit=asdict(self._trees.pop(job).close()))
+
+    def _members(self, tree: Tree) -> set[int]:
+        return self._census()[tree]
 
     def _census(self) -> dict[Tree, set[int]]:
         """The processes of each job. Any that can't be placed falls to the last job left open."""

@@ -1,6 +1,5 @@
 """The runner's hold on one started job, and its conversation with a live worker."""
 
-import signal
 import socket
 from collections import deque
 from collections.abc import Callable
@@ -12,7 +11,6 @@ from runner.core.channel import Channel, Message
 from runner.core.launcher import Budget
 from runner.core.measurement import Timings
 from runner.execute.limits import Exit
-from runner.machine import processes
 
 
 def order_to_run(budget: Budget) -> Message:
@@ -73,8 +71,12 @@ class Handle:
     """A job that `Supervisor.start` began. Waiting on one handle serves all that are open."""
 
     def __init__(
-        self, wait_until: Callable[[Callable[[], object]], None], kill: Callable[[], None]
+        self,
+        number: int,
+        wait_until: Callable[[Callable[[], object]], None],
+        ask_guard: Callable[..., None],
     ) -> None:
+        self.number = number
         self.pid: int | None = None
         """Of the main process. None if it could not start."""
         self.exit: Exit | None = None
@@ -83,7 +85,7 @@ class Handle:
         self.may_pin = False
         """Whether a live worker's main thread may be bound to one core, once it is ready."""
         self._wait_until = wait_until
-        self._kill = kill
+        self._ask_guard = ask_guard
         self._ready = self._frozen = False
 
     def ready(self) -> bool:
@@ -105,7 +107,7 @@ class Handle:
         """
         self._send(**order_to_run(budget))
         reply = self._reply()
-        self._signal(signal.SIGSTOP)
+        self._ask_guard(freeze=self.number)
         self._frozen = True
         return Timings(**reply) if reply else None
 
@@ -116,7 +118,7 @@ class Handle:
     def kill(self) -> None:
         """Has all the job's processes killed at once."""
         if self.exit is None:
-            self._kill()
+            self._ask_guard(kill=self.number)
 
     def wait(self) -> Exit:
         """Waits until the job and all that it left behind have gone."""
@@ -129,11 +131,7 @@ class Handle:
             self.line.send(**message)
         if self._frozen:
             self._frozen = False
-            self._signal(signal.SIGCONT)
-
-    def _signal(self, number: int) -> None:
-        if self.pid and self.exit is None:
-            processes.send_signal([-self.pid], number)
+            self._ask_guard(thaw=self.number)
 
     def _reply(self) -> Message | None:
         replies = self.line.replies if self.line else deque()

@@ -1,6 +1,6 @@
 """What a job may use, and how it ended."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 Cause = Literal["exit", "timeout", "memory", "killed", "error"]
@@ -14,6 +14,19 @@ class Limits:
     memory_gib: float | None = None
 
 
+@dataclass
+class Waiting:
+    """What a job was seen to wait for, while it took turns with another."""
+
+    idle_s: float = 0.0
+    """How long its turns were drawn out because it had nothing to run."""
+    unseen_s: float = 0.0
+    """About how long it was frozen while one of its threads slept and others worked."""
+    on_gpu: bool = False
+    gave_up: bool = False
+    """One wait was so long that both jobs were let run freely."""
+
+
 @dataclass(frozen=True)
 class Exit:
     """How a job ended. Only the cause `exit` with the code 0 is a success."""
@@ -25,8 +38,10 @@ class Exit:
     error: str | None = None
     """For the cause `error`, what went wrong: a missing program, a full disk."""
     wall_s: float = 0.0
+    """Without the time for which it was frozen."""
     peak_mib: float | None = None
     """None for a job that was too small and brief to measure."""
+    waiting: Waiting = field(default_factory=Waiting)
 
 
 def explain(error: Exception) -> str:

@@ -1,25 +1,28 @@
-"""Writes a job's two streams to their logs, and the order in which they spoke."""
+"""Writes a job's two streams to their logs, the order in which they spoke, and when."""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from io import FileIO
 from pathlib import Path
 
-from runner.core.logs import ORDER_FILE, STREAM_FILES
+from runner.core.launcher import Clock
+from runner.core.logs import CLOCK_FILE, ORDER_FILE, STREAM_FILES
 
 
 class Recorder:
     """The writer of what `core.logs` reads. It buffers nothing, so that `tail -f` works."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, clock: Clock | None = None) -> None:
         self._folder = folder
         self._order: FileIO | None = None
         self._speaker = 0
         self._turn_bytes = 0
         with ExitStack() as files:
             self._logs = [files.enter_context(FileIO(folder / name, "w")) for name in STREAM_FILES]
+            self._clock = files.enter_context(FileIO(folder / CLOCK_FILE, "w")) if clock else None
             self._files = files.pop_all()
+        self._times_output = clock == "output"
 
-    def write(self, stream: int, data: bytes) -> None:
+    def write(self, stream: int, data: bytes, at_s: float = 0.0) -> None:
         """Appends to stdout (0) or stderr (1)."""
         if stream != self._speaker:
             if self._order is None:
@@ -28,8 +31,13 @@ class Recorder:
             self._speaker, self._turn_bytes = stream, 0
         _write_all(self._logs[stream], data)
         self._turn_bytes += len(data)
+        if self._clock and self._times_output:
+            _write_all(self._clock, b"%.6f %d %d\n" % (at_s, stream, len(data)))
 
-    def close(self) -> None:
+    def close(self, ended_s: float = 0.0) -> None:
+        if self._clock:
+            with suppress(OSError):  # On a full disk. Reading the clock will then fail the job.
+                _write_all(self._clock, b"%.6f\n" % ended_s)
         self._files.close()
 
 

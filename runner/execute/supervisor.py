@@ -19,6 +19,7 @@ from typing import Any
 from runner.core.channel import CHANNEL_VARIABLE, Channel, Message
 from runner.core.errors import RunnerError
 from runner.core.launcher import Command, entry_point
+from runner.core.typed import parse
 from runner.execute import locks
 from runner.execute.handle import Handle, WorkerLine, order_to_run
 from runner.execute.limits import Exit, Limits, explain
@@ -110,14 +111,19 @@ class Supervisor:
         self._lock_files = wanted
 
     def start(
-        self, command: Command, folder: Path, limits: Limits, unattended: bool = False
+        self,
+        command: Command,
+        folder: Path,
+        limits: Limits,
+        unattended: bool = False,
+        frozen: bool = False,
     ) -> Handle:
         """Starts a job in an empty folder. If it can't start, its handle's `wait` says why.
 
         A live worker that is `unattended` is timed once, for its command's budget, and stops.
         """
         job = next(self._numbers)
-        handle = self._open[job] = Handle(self.wait_until, lambda: self._ask(kill=job))
+        handle = self._open[job] = Handle(job, self.wait_until, self._ask)
         folder = folder.absolute()
         cwd = Path(command.cwd or folder).absolute()
         env = {**os.environ, "PWD": str(cwd), **command.env}
@@ -133,12 +139,24 @@ class Supervisor:
             self._close(job, Exit(None, "error", f"could not start: {explain(error)}"))
             return handle
         places = {"cwd": str(cwd), "folder": str(folder)}
-        self._ask(start=job, argv=command.argv, env=env, limits=vars(limits), **places)
+        self._ask(
+            start=job,
+            argv=command.argv,
+            env=env,
+            limits=vars(limits),
+            clock=command.clock,
+            frozen=frozen,
+            **places,
+        )
         self.wait_until(lambda: handle.pid or handle.exit)
         return handle
 
     def run(self, command: Command, folder: Path, limits: Limits) -> Exit:
         return self.start(command, folder, limits, unattended=True).wait()
+
+    def slice(self, handles: Sequence[Handle]) -> None:
+        """Has jobs that were started frozen take turns, in short slices, until they end."""
+        self._ask(slice=[handle.number for handle in handles])
 
     def _try_lock(self, paths: list[str], holder: str) -> list[str] | None:
         self._ask(lock=paths, holder=holder)
@@ -180,7 +198,7 @@ class Supervisor:
                 # A worker's last words may still be in its socket.
                 if line := self._open[news["ended"]].line:
                     line.read()
-                self._close(news["ended"], Exit(**news["exit"]))
+                self._close(news["ended"], parse(Exit, news["exit"]))
             else:
                 self._lock_replies.append(news["lock"])
             if not self._channel.has_message():

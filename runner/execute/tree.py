@@ -6,10 +6,12 @@ import resource
 import signal
 import subprocess
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from runner.execute.limits import Cause, Exit, Limits, explain
+from runner.core.launcher import Clock
+from runner.execute.dead_man import DeadMansSwitch
+from runner.execute.limits import Cause, Exit, Limits, Waiting, explain
 from runner.execute.memory import MemoryGauge
 from runner.execute.recorder import Recorder
 from runner.machine import processes
@@ -18,6 +20,7 @@ JOB_VARIABLE = "RUNNER_JOB_TAG"
 """Descendants inherit it, which tells whose an orphan is after it has left the job's session."""
 
 _GRACE_S = 2.0
+_STOPPING_S = 0.1
 _FIRST_POLL_S = 0.02
 _POLL_S = 0.25
 _POLL_WITH_LIMIT_S = 0.1
@@ -29,11 +32,19 @@ class Tree:
     """A started job. The guard feeds it events, and calls `tend` no later than `due`."""
 
     def __init__(
-        self, argv: Sequence[str], env: Mapping[str, str], cwd: str, folder: Path, limits: Limits
+        self,
+        argv: Sequence[str],
+        env: Mapping[str, str],
+        cwd: str,
+        folder: Path,
+        limits: Limits,
+        clock: Clock | None,
     ) -> None:
         self.tag = os.urandom(8).hex()
-        self._recorder = Recorder(folder)
+        self._recorder = Recorder(folder, clock)
         self._began = time.monotonic()
+        self._frozen_at: float | None = None
+        self._stopped: set[int] = set()
         try:
             self._main = subprocess.Popen(
                 argv,
@@ -49,6 +60,9 @@ class Tree:
             raise
         self.pid = self._main.pid
         self.members = {self.pid}
+        self.waiting = Waiting()
+        self._switch = DeadMansSwitch()
+        self._switch.cover(self.members)
         self.pipes = [pipe for pipe in (self._main.stdout, self._main.stderr) if pipe]
         for pipe in self.pipes:
             os.set_blocking(pipe.fileno(), False)
@@ -62,6 +76,38 @@ class Tree:
         self._error: str | None = None
         self._wall_s = 0.0
 
+    @property
+    def is_running(self) -> bool:
+        """Whether its main process is alive, frozen or not, and has not been told to end."""
+        return self._main.returncode is None and self._deadline > 0
+
+    def own_s(self) -> float:
+        """Its own clock, which stands still while it is frozen."""
+        return (self._frozen_at or time.monotonic()) - self._began
+
+    def freeze(self, census: Callable[["Tree"], set[int]]) -> None:
+        if self._frozen_at or not self.is_running:
+            return
+        stopped: set[int] = set()
+        deadline = time.monotonic() + _STOPPING_S
+        # Until none is left that was forked while its parent was being stopped.
+        while fresh := census(self) - stopped:
+            stopped |= fresh
+            self._switch.cover(stopped)
+            processes.send_signal(fresh, signal.SIGSTOP)
+            # A thread in a long system call works on until that returns, so it stays on the clock.
+            threads = processes.threads(fresh)
+            while time.monotonic() < deadline and any(map(processes.is_runnable, threads)):
+                time.sleep(1e-5)
+        self.members, self._stopped, self._frozen_at = stopped, stopped, time.monotonic()
+
+    def thaw(self) -> None:
+        if self._frozen_at:
+            frozen_s, self._frozen_at = time.monotonic() - self._frozen_at, None
+            self._began += frozen_s
+            self._deadline += frozen_s
+            processes.send_signal(self._stopped, signal.SIGCONT)
+
     def copy_output(self, stream: int, size: int = _READ_BYTES) -> bool:
         """Moves what a pipe holds to its log. Returns False once the pipe has closed."""
         try:
@@ -70,7 +116,7 @@ class Tree:
             return True
         try:
             if data and not self._error:
-                self._recorder.write(stream, data)
+                self._recorder.write(stream, data, self.own_s())
         except OSError as error:
             self._error = f"could not write the job's log: {explain(error)}"
             self.kill("error")
@@ -83,7 +129,7 @@ class Tree:
         self.due = 0.0
         if pid == self.pid:
             self._main.returncode = os.waitstatus_to_exitcode(status)
-            self._wall_s = time.monotonic() - self._began
+            self._wall_s = self.own_s()
             if self._kill_at == math.inf:  # Otherwise the rest keep what is left of their grace.
                 self.kill("exit")
 
@@ -91,6 +137,7 @@ class Tree:
         """Has the members asked to end, and killed if they linger. The first cause is kept."""
         if self._cause == "exit":
             self._cause = cause
+        self.thaw()
         self._deadline = self.due = 0.0
 
     def kill(self, cause: Cause) -> None:
@@ -101,12 +148,13 @@ class Tree:
     def tend(self, members: set[int], least_pause_s: float) -> bool:
         """Applies the limits to the present members. Returns whether the job goes on."""
         self.members = members
+        self._switch.cover(members)
         self._memory.sample(members)
         now = time.monotonic()
         if self._memory.over_limit:
             # Even if it has just ended, or else its status would depend on when we polled.
             self.kill("memory")
-        elif now >= self._deadline and self._kill_at == math.inf:
+        elif (self._frozen_at or now) >= self._deadline and self._kill_at == math.inf:
             self.terminate("timeout")
             processes.send_signal(members, signal.SIGTERM)
             self._kill_at = now + _GRACE_S
@@ -125,6 +173,9 @@ class Tree:
         for stream, pipe in enumerate(self.pipes):
             self.copy_output(stream, _LARGEST_PIPE_BYTES)
             pipe.close()
-        self._recorder.close()
+        self._switch.cover(())
+        self._recorder.close(self._wall_s)
         peak_mib = self._memory.peak_mib or None
-        return Exit(self._main.returncode, self._cause, self._error, self._wall_s, peak_mib)
+        return Exit(
+            self._main.returncode, self._cause, self._error, self._wall_s, peak_mib, self.waiting
+        )

@@ -3,15 +3,20 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from statistics import fmean
 
 from runner.core.job import Job
-from runner.core.measurement import BLOCKS, Attempt, Metric
-from runner.core.result import Comparison, Verdict
+from runner.core.launcher import RUN_TIME
+from runner.core.measurement import Attempt, Metric
+from runner.core.result import Comparison
+from runner.judge import sentences
 from runner.judge.causes import causes
+from runner.judge.differences import differences
 from runner.judge.intervals import FEWEST_FOR_INTERVAL, Interval, difference_interval
 from runner.judge.outputs import compare_outputs
-from runner.judge.paired import RISK, Rule, log_ratio
+from runner.judge.paired import RISK, Finding, Rule
+from runner.judge.pairs import Pair, pairs_of
 from runner.judge.repeats import sift
 
 _UNKNOWN_NOISE = 1.25
@@ -37,6 +42,8 @@ class Match:
     candidate: Side
     chosen_metric: str | None = None
     among: int = 1
+    method: int = 2
+    """1 for a run of the first release, which judged the typical block alone."""
 
     @property
     def metric(self) -> str:
@@ -47,44 +54,88 @@ class Match:
             "throughput" if "throughput" in names or not names else names[0]
         )
 
+    @cached_property
+    def pairs(self) -> list[Pair]:
+        """Those that count. Once one has shown that short ones miss something, only long ones."""
+        if self.method == 1:
+            return [Pair(pair.typical, pair.typical) for pair in self._all_pairs]
+        return [pair for pair in self._all_pairs if pair.is_long or not self.needs_longer]
+
+    @property
+    def rule(self) -> Rule:
+        better = self.sample.better or "higher"
+        return Rule.of(self.candidate.job, better, self.among, may_extend=self.method > 1)
+
+    @property
+    def sample(self) -> Metric:
+        """One of the metric's values, for its unit and its direction."""
+        return next((a.metrics.get(self.metric) for a in self.baseline.counted), None) or Metric(1)
+
+    @property
+    def broken(self) -> tuple[bool, bool]:
+        """For each side, whether it failed to build or to run."""
+        before, after = self.baseline.counted, self.candidate.counted
+        return any(a.status != "ok" for a in before), any(a.status != "ok" for a in after)
+
     def remaining(self) -> int:
         """How many more pairs are due."""
-        return 0 if self._obstacle() else self._rule().remaining(self._log_ratios())
+        if self.obstacle():
+            return 0
+        if due := self.rule.remaining(self.pairs):
+            return due
+        return int(self._lacks_long_pair and self.rule.weigh(self.pairs).verdict == "pass")
 
-    def paired(self) -> Comparison:
+    def wants_long_pair(self) -> bool:
+        """A pass needs one. It is put off for as long as the candidate looks set to fail."""
+        if self.needs_longer:
+            return True
+        rule, count = self.rule, len(self.pairs)
+        if not self._lacks_long_pair or count + 1 < rule.looks.fewest:
+            return False
+        ratio = math.exp(fmean(pair.typical for pair in self.pairs))
+        return count + 1 >= rule.looks.most or rule.verdict(Interval(ratio, ratio, ratio)) == "pass"
+
+    def paired(self, is_step: bool = False) -> Comparison:
+        """A bisection's step stops once it has its own answer, and is described as it stands."""
         result = replace(self._described(), paired=True)
-        if obstacle := self._obstacle():
+        if obstacle := self.obstacle():
             return _not_compared(result, obstacle)
-        rule, logs = self._rule(), self._log_ratios()
-        notes = (*_release_notes(self.baseline, self.candidate), *result.notes)
-        result = replace(result, pairs=len(logs), notes=notes)
-        if rule.remaining(logs):
+        found = causes(self.baseline.profile, self.candidate.profile)
+        notes = (
+            *differences(
+                self.baseline.job, self.candidate.job, self.baseline.counted, self.candidate.counted
+            ),
+            *result.notes,
+            *self._method_notes(),
+        )
+        if found and self.baseline.job.launcher != self.candidate.job.launcher:
+            notes += (
+                "each launcher has its own names for operators, so causes can't match them up",
+            )
+        result = replace(result, pairs=len(self.pairs), notes=notes)
+        if len(self.pairs) < FEWEST_FOR_INTERVAL or (self.remaining() and not is_step):
             return _not_compared(result, "it was stopped before a verdict")
-        ratio = rule.ratio(logs)
-        verdict = rule.verdict(ratio)
-        # Medians shrug off noise, but also a rare slow call. The total time may not.
-        overall = rule.ratio(self._log_ratios(by_block=False))
-        if {verdict, rule.verdict(overall)} == {"pass", "fail"}:
-            note = f"the usual block disagrees with the total time ({overall.centre:.3f})"
-            verdict, result = "inconclusive", replace(result, notes=(*result.notes, note))
-        result = replace(result, causes=causes(self.baseline.profile, self.candidate.profile))
-        if result.causes and not _same_profiler(self.baseline.job, self.candidate.job):
-            note = "each launcher has its own names for operators, so causes can't match them up"
-            result = replace(result, notes=(*result.notes, note))
-        result = replace(result, ratio=ratio.centre, low=ratio.low, high=ratio.high)
-        return _concluded(result, verdict, f"{len(logs)} pairs")
+        finding = self.rule.weigh(self.pairs)
+        ratio = finding.ratio
+        result = replace(result, ratio=ratio.centre, low=ratio.low, high=ratio.high, causes=found)
+        result = replace(result, verdict=finding.verdict)
+        if self.method == 1:
+            return self._as_first_released(result)
+        before, after = map(fmean, self._values())
+        result = replace(result, ratio_of_means=after / before if before else None)
+        more = self._tail(finding), "" if is_step else self._what_would_settle_it(finding)
+        return self._with_outputs(
+            replace(result, summary=sentences.verdict(result, self.sample, *more))
+        )
 
     def unpaired(self) -> Comparison:
         """For sides that were measured at different times."""
         result = self._described()
         if not (self.baseline.counted and self.candidate.counted):
             return _not_compared(result, "a side was never measured")
-        if obstacle := self._obstacle():
+        if obstacle := self.obstacle():
             return _not_compared(result, obstacle)
-        below, above = (
-            [math.log(attempt.metrics[self.metric].value) for attempt in side.counted]
-            for side in (self.baseline, self.candidate)
-        )
+        below, above = ([math.log(abs(value) or 1) for value in side] for side in self._values())
         if min(len(below), len(above)) >= FEWEST_FOR_INTERVAL:
             ratio = difference_interval(above, below, RISK / self.among).exp()
             result = replace(result, ratio=ratio.centre, low=ratio.low, high=ratio.high)
@@ -93,44 +144,113 @@ class Match:
             ratio = Interval(centre, centre / _UNKNOWN_NOISE, centre * _UNKNOWN_NOISE)
             note = "without measure.repeats=3 in both runs, only a gap of 25% counts"
             result = replace(result, ratio=centre, notes=(*result.notes, note))
-        return _concluded(result, self._rule().verdict(ratio), "unpaired")
+        result = replace(result, verdict=self.rule.verdict(ratio))
+        cure = "Compare overrides, not stored runs, to pair the two sides and cut the noise."
+        more = cure if result.verdict == "inconclusive" else ""
+        return replace(result, summary=sentences.verdict(result, self.sample, more))
 
-    def _rule(self) -> Rule:
-        metric = next((a.metrics.get(self.metric) for a in self.baseline.counted), None)
-        return Rule.of(self.candidate.job, (metric and metric.better) or "higher", self.among)
-
-    def _obstacle(self) -> str | None:
+    def obstacle(self) -> str | None:
+        """Why there can be no verdict."""
+        counted = self.baseline.counted + self.candidate.counted
+        is_constant = (
+            len({a.metrics[self.metric].value for a in counted if self.metric in a.metrics}) == 1
+        )
         for name, side in (("baseline", self.baseline), ("candidate", self.candidate)):
             for attempt in side.counted:
                 if attempt.status != "ok":
                     return f"the {name} did not run ({attempt.status}: {attempt.reason})"
-                if problem := _unfit(attempt.metrics.get(self.metric)):
+                if problem := _unfit(attempt.metrics.get(self.metric), is_constant):
                     return f"the {name}'s {self.metric} {problem}"
-        metrics = [a.metrics[self.metric] for a in self.baseline.counted + self.candidate.counted]
+        metrics = [attempt.metrics[self.metric] for attempt in counted]
         kinds = dict.fromkeys(f"{m.unit or 'no unit'} ({m.better} is better)" for m in metrics)
         return f"{self.metric} is in {' against '.join(kinds)}" if len(kinds) > 1 else None
 
-    def _log_ratios(self, by_block: bool = True) -> list[float]:
-        metric = self.metric
+    @cached_property
+    def _all_pairs(self) -> list[Pair]:
+        return pairs_of(self.baseline.counted, self.candidate.counted, self.metric)
 
-        def figures(attempt: Attempt) -> Sequence[float]:
-            blocks = attempt.series.get(BLOCKS) if by_block else None
-            return blocks or [attempt.metrics[metric].value]
+    @property
+    def _may_lengthen(self) -> bool:
+        """Not where the user has said for how long to time, or where whole runs alternate."""
+        measure, last = self.candidate.job.measure, self.candidate.attempts[-1:]
+        takes_turns = any(a.turns in ("blocks", "long blocks") and not a.crowded for a in last)
+        return self.method > 1 and takes_turns and not (measure.seconds or measure.iterations)
 
-        baselines = {attempt.pair: attempt for attempt in self.baseline.counted}
-        return [
-            log_ratio(figures(baselines[attempt.pair]), figures(attempt))
-            for attempt in self.candidate.counted
-            if attempt.pair in baselines
-        ]
+    @property
+    def _lacks_long_pair(self) -> bool:
+        return self._may_lengthen and not any(pair.is_long for pair in self._all_pairs)
+
+    @property
+    def needs_longer(self) -> bool:
+        return self._may_lengthen and any(pair.needs_longer for pair in self._all_pairs)
+
+    def _values(self) -> list[list[float]]:
+        sides = self.baseline, self.candidate
+        return [[a.metrics[self.metric].value for a in side.counted] for side in sides]
+
+    def _method_notes(self) -> Iterator[str]:
+        if self.method == 1:
+            return
+        drifts = [pair.drift for pair in self._all_pairs if pair.drift]
+        if drifts and (self.needs_longer or 2 * len(drifts) > len(self._all_pairs)):
+            is_worse = (sum(drifts) < 0) == (self.sample.better == "higher")
+            cure = "so only long pairs count" if self.needs_longer else "so raise measure.seconds"
+            yield f"the {'candidate' if is_worse else 'baseline'} fell behind as it ran, {cure}"
+        elif self.needs_longer:
+            yield "a long pair had slow calls that short ones can miss, so only long pairs count"
+        notes = (note for attempt in self.candidate.attempts for note in attempt.notes)
+        yield from dict.fromkeys(note for note in notes if note.startswith("whole runs alternated"))
+
+    def _tail(self, finding: Finding) -> str:
+        if not finding.is_in_tail:
+            return ""
+        ratio = math.exp(fmean(pair.typical for pair in self.pairs))
+        typical = sentences.change(self.metric, self.sample, ratio, None, None)
+        if finding.verdict == "fail":
+            return f"The cost is in the tail: a typical call is {typical}, but rare ones are slow."
+        return f"A typical call passes, at {typical}, but the total time is still open."
+
+    def _what_would_settle_it(self, finding: Finding) -> str:
+        if finding.verdict != "inconclusive":
+            return ""
+        last = self.candidate.counted[-1]
+        if needed := self.rule.pairs_needed(finding.log_ratios):
+            more = f"About {needed - len(self.pairs)} more pairs would settle it"
+            advice = f"{more}: set measure.max_repeats={needed}."
+        else:
+            advice = "It is too near the tolerance, for this noise, for more pairs to settle it."
+        if RUN_TIME in last.metrics and self.metric != RUN_TIME:
+            return f"{advice} Try --metric {RUN_TIME}, which is far less noisy."
+        if last.turns and (self.candidate.job.threads or 0) > 1:
+            return f"{advice} Try threads=1, which is less noisy."
+        return advice if needed else f"{advice} Choose another tolerance, or a quieter machine."
+
+    def _with_outputs(self, result: Comparison) -> Comparison:
+        if not self.candidate.job.check_outputs or result.outputs == "equal":
+            return result
+        speed = result.summary[:1].lower() + result.summary[1:]
+        if result.outputs == "differ":
+            return replace(
+                result, verdict="fail", summary=f"Fail: the outputs differ. On speed, {speed}"
+            )
+        if result.verdict == "fail":
+            return result
+        summary = f"Inconclusive: the outputs could not be compared. On speed, {speed}"
+        return replace(result, verdict="inconclusive", summary=summary)
+
+    def _as_first_released(self, result: Comparison) -> Comparison:
+        overall = self.rule.ratio([pair.total for pair in self._all_pairs])
+        if {result.verdict, self.rule.verdict(overall)} == {"pass", "fail"}:
+            note = f"the usual block disagrees with the total time ({overall.centre:.3f})"
+            result = replace(result, verdict="inconclusive", notes=(*result.notes, note))
+        return replace(result, summary=sentences.verdict_in_first_release(result))
 
     def _described(self) -> Comparison:
         before, after = self.baseline.job.params, self.candidate.job.params
-        keys = list(before | after)
         outputs, note = compare_outputs(self.baseline.counted, self.candidate.counted)
         return Comparison(
-            params={key: before[key] for key in keys if key in before},
-            candidate={key: after.get(key) for key in keys if before.get(key) != after.get(key)},
+            params=before,
+            candidate={k: after.get(k) for k in before | after if before.get(k) != after.get(k)},
             metric=self.metric,
             tolerance=self.candidate.job.tolerance,
             notes=(note,) if note else (),
@@ -142,36 +262,11 @@ def _not_compared(result: Comparison, why: str) -> Comparison:
     return replace(result, summary=f"Not compared: {why}.")
 
 
-def _concluded(result: Comparison, verdict: Verdict, basis: str) -> Comparison:
-    bounds = "no interval" if result.low is None else f"{result.low:.3f} to {result.high:.3f}"
-    allowed = f"the {result.tolerance * 100:g}% tolerance"
-    meaning = {
-        "pass": f"it is no worse than {allowed} allows",
-        "fail": f"it is worse than {allowed} allows",
-        "inconclusive": f"it can't be told whether that is within {allowed}",
-    }
-    summary = (
-        f"The candidate's {result.metric} is {result.ratio:.3f} times the baseline's "
-        f"({bounds}, {basis}), so {meaning[verdict]}: {verdict}."
-    )
-    return replace(result, verdict=verdict, summary=summary)
-
-
-def _unfit(metric: Metric | None) -> str | None:
+def _unfit(metric: Metric | None, is_constant: bool) -> str | None:
     if metric is None:
         return "was not measured; choose another with --metric"
     if metric.better is None:
         return "has no direction; give it better: higher or lower"
-    return f"is {metric.value:g}, and a ratio needs it above 0" if metric.value <= 0 else None
-
-
-def _same_profiler(baseline: Job, candidate: Job) -> bool:
-    return baseline.launcher_options.get("_target_") == candidate.launcher_options.get("_target_")
-
-
-def _release_notes(*sides: Side) -> Iterator[str]:
-    before, after = (next((a.facts.get("packages") for a in s.counted), None) for s in sides)
-    if isinstance(before, dict) and isinstance(after, dict):
-        for name in before:
-            if after.get(name, before[name]) != before[name]:
-                yield f"{name} is {before[name]} in the baseline, {after[name]} in the candidate"
+    if metric.value <= 0 and not is_constant:
+        return f"is {metric.value:g}, and a ratio needs it above 0"
+    return None

@@ -61,12 +61,12 @@ def risk_per_look(risk: float, looks: Looks) -> float:
 
 
 def _around(centre: float, error: float, freedom: float, risk: float) -> Interval:
-    margin = error * _critical(freedom, risk) if error else 0.0
+    margin = error * critical(freedom, risk) if error else 0.0
     return Interval(centre, centre - margin, centre + margin)
 
 
 @cache
-def _critical(freedom: float, risk: float) -> float:
+def critical(freedom: float, risk: float) -> float:
     from scipy.special import stdtrit
 
     return -float(stdtrit(freedom, risk))

@@ -25,6 +25,8 @@ def judge(slot: Slot, attempts: Sequence[Attempt]) -> Result:
         expectation_dropped=job.expectation_dropped,
         devices=job.devices,
         machine=slot.machine,
+        commit=job.source.commit if job.source else None,
+        edited=bool(job.source and job.source.edits),
     )
     if not attempts:
         return result

@@ -14,22 +14,34 @@ Finding = tuple[Literal["equal", "differ"] | None, str | None]
 
 
 def compare_outputs(baseline: Sequence[Attempt], candidate: Sequence[Attempt]) -> Finding:
-    before, after = ([a.answer for a in side if a.answer] for side in (baseline, candidate))
-    if not (before and after and (before[0].shapes or after[0].shapes)):
+    before, after = (
+        [(a.answer, *a.later_answers) for a in side if a.answer] for side in (baseline, candidate)
+    )
+    if not (before and after and (before[0][0].shapes or after[0][0].shapes)):
         return None, None
-    if before[0].inputs != after[0].inputs:
+    if before[0][0].inputs != after[0][0].inputs:
         return None, "outputs were not compared, since the two sides take different inputs"
-    if any(_difference(before[0], again) for again in before[1:]):
+    if any(_first_difference(before[0], again) for again in before[1:]):
         return None, "outputs were not compared, since the baseline's own vary from run to run"
-    note = _difference(before[0], after[0])
+    note = next(filter(None, (_first_difference(before[0], each) for each in after)), None)
     return ("differ" if note else "equal"), note
 
 
+def _first_difference(before: Sequence[Answer], after: Sequence[Answer]) -> str | None:
+    for number, answers in enumerate(zip(before, after, strict=False), 1):
+        if found := _difference(*answers):
+            what = "input" if answers[0].inputs else "call"
+            return f"{found}, first on {what} {number}" if number > 1 else found
+    return None
+
+
 def _difference(before: Answer, after: Answer) -> str | None:
-    if before.shapes != after.shapes:
+    if before.shapes != after.shapes and (before.sample or after.sample):
         return f"outputs differ in shape: {_shapes(before)} against {_shapes(after)}"
     if before.digest == after.digest:
         return None
+    if not before.sample:
+        return "the two programs printed different text to stdout"
     differ = "outputs differ on the same inputs," if before.inputs else "outputs differ"
     error = math.dist(before.sample, after.sample) / (math.hypot(*before.sample) or 1)
     if error > _ROUNDING:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from statistics import median
+from statistics import fmean, stdev
 
 from runner.core.job import Job
 from runner.core.measurement import Better
@@ -13,45 +13,103 @@ from runner.judge.intervals import (
     FEWEST_FOR_INTERVAL,
     Interval,
     Looks,
+    critical,
     mean_interval,
     risk_per_look,
 )
+from runner.judge.pairs import Pair
 
 RISK = 0.05
 """Of a wrong verdict at the tolerance's edge, over all looks and all of a run's comparisons."""
-_PAIRS = Looks(5, 30)
+USUAL_PAIRS = Looks(5, 30)
+_MOST_PAIRS = 80
+"""Past the usual number, it goes on only while it expects a verdict within this many."""
+_TOTALS_SHARE = 0.2
+"""Of the risk of a wrong `fail`, which the total time can give as well as the typical block."""
+_HOPELESS = 1000
+
+
+@dataclass(frozen=True)
+class Finding:
+    verdict: Verdict
+    ratio: Interval
+    log_ratios: Sequence[float]
+    """Those that the verdict hangs on."""
+    is_in_tail: bool = False
+    """Whether they are the total times', and the typical block says otherwise."""
 
 
 @dataclass(frozen=True)
 class Rule:
     tolerance: float
     better: Better = "higher"
-    looks: Looks = _PAIRS
+    looks: Looks = USUAL_PAIRS
     comparisons: int = 1
+    patience: int | None = None
+    """From this many pairs on, it stops unless a verdict is in sight."""
 
     @classmethod
-    def of(cls, job: Job, better: Better, comparisons: int) -> "Rule":
+    def of(cls, job: Job, better: Better, comparisons: int, may_extend: bool = True) -> "Rule":
         repeats, most = job.measure.repeats or 0, job.measure.max_repeats
-        fewest = repeats if repeats >= FEWEST_FOR_INTERVAL else _PAIRS.fewest
-        most = most or max(fewest, _PAIRS.most)
-        return cls(job.tolerance, better, Looks(min(fewest, most), most), comparisons)
+        fewest = repeats if repeats >= FEWEST_FOR_INTERVAL else USUAL_PAIRS.fewest
+        usual = most or max(fewest, USUAL_PAIRS.most)
+        most = most or max(usual, _MOST_PAIRS if may_extend else 0)
+        return cls(job.tolerance, better, Looks(min(fewest, most), most), comparisons, usual)
 
-    def ratio(self, log_ratios: Sequence[float]) -> Interval:
-        risk = risk_per_look(RISK / self.comparisons, self.looks)
-        return mean_interval(log_ratios, risk).exp()
+    @property
+    def limit(self) -> float:
+        return worst_allowed(1, self.tolerance, self.better)
+
+    def ratio(self, log_ratios: Sequence[float], share: float = 1.0) -> Interval:
+        return mean_interval(log_ratios, self._risk(share)).exp()
 
     def verdict(self, ratio: Interval) -> Verdict:
-        limit = worst_allowed(1, self.tolerance, self.better)
-        return decide(ratio.low, ratio.high, limit, self.better)
+        if ratio.low == ratio.high == 1:  # With no tolerance at all, equal is not worse.
+            return "pass"
+        return decide(ratio.low, ratio.high, self.limit, self.better)
 
-    def remaining(self, log_ratios: Sequence[float]) -> int:
+    def weigh(self, pairs: Sequence[Pair]) -> Finding:
+        """A pass must hold for the typical block and for the total time. Either can fail it."""
+        typical, total = [pair.typical for pair in pairs], [pair.total for pair in pairs]
+        usual = self._finding(typical, 1.0 if typical == total else 1 - _TOTALS_SHARE)
+        if typical == total:
+            return usual
+        whole = self._finding(total, 1.0, is_in_tail=usual.verdict == "pass")
+        if usual.verdict == "fail":
+            # The candidate may have traded a little on every call for the baseline's rare slow one.
+            gain = fmean(total) if self.better == "higher" else -fmean(total)
+            is_repaid = gain > self.tolerance
+            return Finding("inconclusive", whole.ratio, total) if is_repaid else usual
+        strict = self._finding(total, _TOTALS_SHARE, is_in_tail=True)
+        if strict.verdict == "fail":
+            return strict
+        if usual.verdict == "pass" and whole.verdict != "pass":
+            return Finding("inconclusive", strict.ratio, total, is_in_tail=True)
+        return usual
+
+    def remaining(self, pairs: Sequence[Pair]) -> int:
         """How many more pairs are due, as far as can be told now."""
-        count = len(log_ratios)
+        count = len(pairs)
         if count < self.looks.fewest or count >= self.looks.most:
             return max(0, self.looks.fewest - count)
-        return int(self.verdict(self.ratio(log_ratios)) == "inconclusive")
+        if (finding := self.weigh(pairs)).verdict != "inconclusive":
+            return 0
+        if count < (self.patience or self.looks.most):
+            return 1
+        return int((self.pairs_needed(finding.log_ratios) or _HOPELESS) <= self.looks.most)
 
+    def pairs_needed(self, log_ratios: Sequence[float]) -> int | None:
+        """About how many in all would give a verdict, if the mean and the noise stay the same."""
+        gap, noise = abs(fmean(log_ratios) - math.log(self.limit)), stdev(log_ratios)
+        # The critical value falls a little with more pairs, so this errs toward too many.
+        margin = critical(len(log_ratios) - 1, self._risk(1 - _TOTALS_SHARE)) * noise
+        if margin >= gap * math.sqrt(_HOPELESS):
+            return None
+        return max(len(log_ratios) + 1, math.ceil((margin / gap) ** 2))
 
-def log_ratio(baseline: Sequence[float], candidate: Sequence[float]) -> float:
-    """One pair of processes, from the figures of blocks that ran next to each other."""
-    return median(math.log(c / b) for b, c in zip(baseline, candidate, strict=True))
+    def _finding(self, logs: Sequence[float], share: float, is_in_tail: bool = False) -> Finding:
+        ratio = self.ratio(logs, share)
+        return Finding(self.verdict(ratio), ratio, logs, is_in_tail)
+
+    def _risk(self, share: float) -> float:
+        return risk_per_look(RISK * share / self.comparisons, self.looks)

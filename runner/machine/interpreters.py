@@ -3,7 +3,7 @@
 import os
 import subprocess
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -47,10 +47,20 @@ def releases(python: str, env: Mapping[str, str] | None = None) -> dict[str, str
 
 def ask(python: str, module: str, words: str, env: Mapping[str, str] | None = None) -> list[str]:
     """Imports the module in that interpreter, and evaluates the expression `words` there."""
+    said = output([python, "-c", _PROBE % words, module], env)
+    _, answered, answer = said.rpartition(_ANSWER)
+    if not answered:
+        raise RunnerError("it gave no answer")
+    return answer.partition("\n")[0].split()
+
+
+def output(argv: Sequence[str], env: Mapping[str, str] | None, cwd: str | None = None) -> str:
+    """What a short program prints. If it fails, RunnerError has its last words."""
     try:
         done = subprocess.run(
-            [python, "-c", _PROBE % words, module],
+            argv,
             env={**os.environ, **(env or {})},
+            cwd=cwd,
             stdin=subprocess.DEVNULL,
             capture_output=True,
             errors="replace",
@@ -60,8 +70,7 @@ def ask(python: str, module: str, words: str, env: Mapping[str, str] | None = No
         raise RunnerError(f"no answer in {_PROBE_TIMEOUT_S} s") from None
     except OSError as error:
         raise RunnerError(error.strerror) from None
-    _, answered, answer = done.stdout.rpartition(_ANSWER)
-    if done.returncode or not answered:
+    if done.returncode:
         complaints = done.stderr.strip().splitlines()
         raise RunnerError(complaints[-1] if complaints else f"exit status {done.returncode}")
-    return answer.partition("\n")[0].split()
+    return done.stdout

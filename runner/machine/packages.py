@@ -18,6 +18,17 @@ def for_a_bare_python() -> tuple[str, ...]:
     return ("onnxruntime",)
 
 
+def companions(name: str, release: str) -> tuple[str, ...]:
+    """What a release needs, and fails to say."""
+    from packaging.version import Version
+
+    return (
+        ("numpy<2",)
+        if name.startswith("onnxruntime") and Version(release) < Version("1.19")
+        else ()
+    )
+
+
 def require_no_clash(environment: Path) -> None:
     from importlib import metadata
 

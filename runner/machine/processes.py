@@ -15,6 +15,7 @@ LINUX = sys.platform == "linux"
 _LISTS_CHILDREN = Path(f"/proc/self/task/{os.getpid()}/children").exists()
 _PR_SET_CHILD_SUBREAPER = 36
 _LAST_CORE_FIELD = 36  # Of /proc/PID/stat, counted from after the name.
+_GPU_FILES = ("/dev/nvidia", "/dev/kfd", "/dev/dri/", "/dev/dxg", "/dev/accel")
 
 
 class Resident(NamedTuple):
@@ -71,6 +72,33 @@ def share_a_core(pids: Sequence[int]) -> None:
                 os.sched_setaffinity(pid, [int(fields[_LAST_CORE_FIELD])])
 
 
+def threads(pids: Iterable[int]) -> list[str]:
+    """Names for the functions below. Linux only."""
+    return [f"{pid}/task/{tid}" for pid in pids for tid in _thread_ids(pid)]
+
+
+def is_runnable(thread: str) -> bool:
+    """Whether it is on a core, or only waiting for one."""
+    return _proc(f"{thread}/stat").rpartition(b")")[2][1:2] == b"R"
+
+
+def is_on_a_timer(thread: str) -> bool:
+    return b"nanosleep" in _proc(f"{thread}/wchan")
+
+
+def has_gpu_open(pid: int) -> bool:
+    with suppress(OSError):
+        files = (str(link.readlink()) for link in Path(f"/proc/{pid}/fd").iterdir())
+        return any(file.startswith(_GPU_FILES) for file in files)
+    return False
+
+
+def group(pid: int) -> int | None:
+    with suppress(OSError):
+        return os.getpgid(pid)
+    return None
+
+
 def is_running(pid: int) -> bool:
     """Whether a process exists and is no zombie."""
     return _psutil(pid, "status") not in (None, "zombie")
@@ -117,11 +145,15 @@ def peak_mib(usage: resource.struct_rusage) -> float:
 def _children(pid: int) -> list[int]:
     if not (LINUX and _LISTS_CHILDREN):
         return [child.pid for child in _psutil(pid, "children") or ()]
-    try:
-        threads = os.listdir(f"/proc/{pid}/task")  # noqa: PTH208
-    except OSError:
-        return []
-    return [int(child) for tid in threads for child in _proc(f"{pid}/task/{tid}/children").split()]
+    return [
+        int(child) for thread in threads([pid]) for child in _proc(f"{thread}/children").split()
+    ]
+
+
+def _thread_ids(pid: int) -> list[str]:
+    with suppress(OSError):
+        return os.listdir(f"/proc/{pid}/task")  # noqa: PTH208
+    return []
 
 
 def _proc(name: str) -> bytes:

@@ -2,20 +2,30 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import is_dataclass
+from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import Any
 
 from runner.core.errors import SettingError, suggest
 from runner.core.files import user_path
 from runner.core.job import Job, Settings
-from runner.core.launcher import Launcher
+from runner.core.launcher import YIELDS, Launcher
 from runner.core.settings import PATHS, Hardware, Measure, Model, Runtime, compile_pattern
 from runner.core.typed import field_types, parse, plain
 from runner.plan import engines, unused_settings
 from runner.plan.catalog import Catalog
 from runner.plan.interpolate import interpolate
-from runner.plan.layer import COMMAND_LINE, DELETE, Key, Layer, Setting, last, merge, origin_of
+from runner.plan.layer import (
+    COMMAND_LINE,
+    DELETE,
+    WHICH_CODE,
+    Key,
+    Layer,
+    Setting,
+    last,
+    merge,
+    origin_of,
+)
 from runner.plan.library import GROUPS
 from runner.plan.plugins import Plugin, require_metric
 from runner.plan.threads import default_threads, with_default_threads
@@ -54,7 +64,7 @@ def _with_choices(stack: Layer, catalog: Catalog) -> Layer:
         group = setting.key[0]
         if setting.chooses:
             superseded[group] = group in final and setting.value != final[group].value
-        elif not superseded.get(group):
+        elif not superseded.get(group) or setting.key in WHICH_CODE:
             layer.append(setting)
     return layer
 
@@ -67,6 +77,8 @@ def _build(layer: Layer, catalog: Catalog, cores: int | None) -> Job:
     tree = merge(layer)
     if (fallback := last(layer, "hardware", "runtime")) and isinstance(fallback.value, str):
         tree["hardware"]["runtime"] = _runtime_named(fallback, catalog)
+    model = tree.get("model")
+    written = str(model.get("path") or "/") if isinstance(model, dict) else "/"
     _tidy(tree)
     has_threads = tree.get("threads") is not None
     interpolated = interpolate(tree, cores)
@@ -93,6 +105,7 @@ def _build(layer: Layer, catalog: Catalog, cores: int | None) -> Job:
         variables=variables,
         launcher_options=plain(launcher_options),
         workdir=str(Path.cwd()),
+        has_relative_model=not written.startswith(("/", "~", "${workdir}")),
         import_dirs=import_dirs,
         engine_runtime=_engine_runtime(plugin.launcher, catalog),
     )
@@ -156,8 +169,10 @@ def _options(
     """The `workload.*` keys that the launcher takes, with its defaults, and the user's own."""
     if (kind := plugin.options(workload)) is None:
         return plain(workload), {}
-    known = field_types(kind)
     used = {key[1] for key in interpolated if key[0] == "workload" and len(key) > 1}
+    known = field_types(kind).keys() - {
+        f.name for f in fields(kind) if f.metadata == YIELDS and f.name in used
+    }
     for name in workload:
         if name not in known and name not in used:
             cure = _nearest_key(name, plugin.launcher, kind, used)

@@ -8,7 +8,7 @@ from itertools import product
 from runner.core.errors import RunnerError
 from runner.plan.cases import Pairing, agrees, pair
 from runner.plan.catalog import Catalog
-from runner.plan.layer import Layer, Setting, flatten, last, row, split
+from runner.plan.layer import WHICH_CODE, Layer, Setting, flatten, last, row
 from runner.plan.overrides import MAX_JOBS, Axis, too_many_jobs
 from runner.plan.suite import suite_rows
 
@@ -54,7 +54,8 @@ class Drafter:
     def changed(self, draft: Draft, point: Layer) -> Draft:
         """The draft with more overrides, which change its case and select no other."""
         if last(point, "runtime"):  # The baseline's runtime.* keys describe the one it replaces.
-            draft = replace(draft, point=split(draft.point, ("runtime",))[1])
+            kept = [s for s in draft.point if s.key[0] != "runtime" or s.key in WHICH_CODE]
+            draft = replace(draft, point=kept)
         point = draft.point + point
         return replace(draft, pairing=self._pairing(draft.suite_row + point), point=point)
 

@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 from omegaconf import OmegaConf
@@ -87,7 +88,8 @@ def _scope(tree: dict[str, Any], wanted: set[str]) -> dict[str, Any]:
     paths = {name: path_placeholder(name) for name in PATHS} | dict(given or {})
     scalars = {key: value for key, value in tree.items() if not isinstance(value, dict | list)}
     workload = scalars | tree.get("workload", {})
-    scope = {"folder": FOLDER} | workload | tree | {"paths": paths, "workload": workload}
+    ours = {"folder": FOLDER, "workdir": str(Path.cwd()).replace("${", r"\${")}
+    scope = ours | workload | tree | {"paths": paths, "workload": workload}
     if scope.get("threads") is None:
         scope["threads"] = THREADS
     # The rest stay as names, for suggestions: OmegaConf takes its time over every node.

@@ -10,6 +10,8 @@ from runner.plan.library import GROUPS
 
 Key = tuple[str, ...]
 ROOT_KEYS = frozenset({*field_types(Settings), *GROUPS})
+WHICH_CODE = (("runtime", "commit"), ("runtime", "build"))
+"""These hold whichever runtime is chosen."""
 COMMAND_LINE = "command line"
 DELETE = object()
 """The value of Hydra's `~key`."""

@@ -110,6 +110,12 @@ def axis(key: Key, values: Sequence[Any], origin: str, cores: Sequence[int]) -> 
 
 def parse_values(name: str, text: str, library: Library) -> list[Any]:
     """The values that the text after `=` stands for."""
+    if (
+        name == "runtime.commit"
+        and text not in ("", "null")
+        and not re.search(r"""['"(]|\$\{""", text)
+    ):
+        return text.split(",")  # To Hydra, the ~ and ^ of HEAD~3 are errors, and 1e5 is a number.
     try:
         override = OverridesParser.create().parse_override(f"key={text}")
     except HydraException as error:

@@ -62,6 +62,11 @@ class Plugin:
         row: Callable[[Result], dict[str, Any]] | None = self._optional("tsv_row", job)
         return row
 
+    def users_python(self, job: Job) -> str | None:
+        """The Python that runs the user's own code, if that is known."""
+        python: str | None = self._optional("users_python", job)
+        return python
+
     def ranks_per_host(self, job: Job) -> int:
         """How many of the job's processes share one machine's cores."""
         hosts = getattr(self.launcher, "hosts", None)

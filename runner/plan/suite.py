@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from runner.core.errors import SettingError
 from runner.plan.cases import cases_of
 from runner.plan.catalog import Catalog
-from runner.plan.layer import Setting, last, row, split
+from runner.plan.layer import WHICH_CODE, Setting, last, row, split
 from runner.plan.overrides import Axis, axis, parse_values
 
 # A list sweeps, except under these keys, where it is the value. There, a list of lists sweeps.
@@ -60,7 +60,7 @@ def _values(setting: Setting, catalog: Catalog) -> list[object]:
     if isinstance(value, str) and _SWEEP_TEXT.fullmatch(value) and "env" not in key:
         return parse_values(".".join(key), value, catalog.library)
     if isinstance(value, list):
-        is_value = key[-1] in _TAKE_LISTS or key[-1].endswith("_args")
+        is_value = key[-1] in _TAKE_LISTS or key[-1].endswith("_args") or key in WHICH_CODE
         if not is_value or (value and all(isinstance(item, list) for item in value)):
             return value
     return [value]

@@ -64,7 +64,7 @@ def _variations(job: Job) -> Iterator[tuple[str, Job]]:
             yield f"measure.{key}", replace(job, measure=replace(job.measure, **{key: value + 1}))
     if job.model:
         yield "model", replace(job, model=None)
-    if job.runtime != Runtime():
+    if job.runtime.is_chosen:
         yield "runtime", replace(job, runtime=Runtime(python="<another>"))
 
 

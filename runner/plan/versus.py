@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from runner.core.errors import SettingError
 from runner.core.job import Job
@@ -22,6 +23,7 @@ def plan(
     library: Library,
     thread_counts: Sequence[int],
     metric: str | None,
+    check_outputs: bool = False,
 ) -> Plan:
     require_local([*baseline, *candidate], "compare")
     first, second = (parse_overrides(w, library, thread_counts) for w in (baseline, candidate))
@@ -38,8 +40,9 @@ def plan(
         for point in points(changes)
         for side in (draft, planner.drafter.changed(draft, point))
     )
+    roles: dict[str, Any] = {"is_compared": True, "check_outputs": check_outputs}
     built = [
-        replace(unspread(job), expect={}, notes=(), expectation_dropped=False)
+        replace(unspread(job), expect={}, notes=(), expectation_dropped=False, **roles)
         for job in planner.jobs(axes + changes, drafts)
     ]
     unique = {

@@ -41,7 +41,7 @@ def assess(jobs: Sequence[Job], runtimes: Runtimes | None = None) -> list[Assess
         lacks = [
             *(impossible(job) or given.lacks),
             *(f"paths.{name} is not set: {PATHS[name]}" for name in unset),
-            *(gap for need in wanted if "<paths." not in need.name and (gap := unmet(need))),
+            *(gap for need in wanted if _can_be_checked(job, need) and (gap := unmet(need))),
             *(f"the workload sets {name}: choose with hardware.device_ids" for name in unpinned),
             *runtimes.lacks(job, wanted),
         ]
@@ -73,6 +73,16 @@ def require_any(assessments: Sequence[Assessment]) -> None:
         cure = "Ask for fewer devices, or choose other hardware"
     listed = "".join(f"\n  - {gap}" for gap in lacks)
     raise RunnerError(f"{subject} run on this machine:{listed}\n  {cure}.")
+
+
+def is_in_checkout(job: Job, path: str) -> bool:
+    source = job.source
+    return source is not None and source.folder != source.top and path.startswith(source.folder)
+
+
+def _can_be_checked(job: Job, need: Need) -> bool:
+    """Not under an unset site path, nor in a checkout that is yet to be made."""
+    return "<paths." not in need.name and not is_in_checkout(job, need.name)
 
 
 def _device_count(job: Job, wanted: list[Need]) -> int:

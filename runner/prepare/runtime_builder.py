@@ -45,7 +45,7 @@ def build(
         # What killed builds left, and a runtime whose base interpreter has been uninstalled.
         for remains in (*folder.parent.glob(f"{folder.name}.*.partial"), folder):
             shutil.rmtree(remains, ignore_errors=True)
-        _uv("venv", "--no-project", "--relocatable", "--python", _base(version), str(draft))
+        uv("venv", "--no-project", "--relocatable", "--python", _base(version), str(draft))
         _install(draft / "bin" / "python", backend, requirements)
         packages.require_no_clash(draft)
         draft.rename(folder)
@@ -55,13 +55,14 @@ def _install(python: Path, backend: str, requirements: Sequence[str]) -> None:
     install = ("pip", "install", "--compile-bytecode", "--python", str(python))
     if backend and "UV_TORCH_BACKEND" not in os.environ:
         try:
-            return _uv(*install, f"--torch-backend={backend}", "--", *requirements)
+            uv(*install, f"--torch-backend={backend}", "--", *requirements)
+            return
         except RunnerError as error:
             # Behind a mirror, PyTorch's own index is out of reach. Any other build won't do.
             if backend != "auto" or "download.pytorch.org" not in str(error):
                 raise
             print("note: PyTorch's own index can't be reached, so it came from your usual one")
-    return _uv(*install, "--", *requirements)
+    uv(*install, "--", *requirements)
 
 
 def _base(version: str) -> str:
@@ -82,12 +83,14 @@ def _release(python: Path) -> list[int]:
     return [int(part) for part in python.parents[1].name.split(".")]
 
 
-def _uv(*words: str) -> None:
+def uv(*words: str, given: str = "") -> str:
     env = {name: value for name, value in os.environ.items() if name not in _IGNORED}
     # Unlike --no-config, this hides the project around us but keeps the user's own uv.toml.
-    argv = [find_uv_bin(), "--quiet", "--color=never", "--project=/", *words]
-    done = subprocess.run(argv, env=env, capture_output=True, errors="replace")
+    quiet = [] if given else ["--quiet"]  # That would silence an answer too.
+    argv = [find_uv_bin(), *quiet, "--color=never", "--project=/", *words]
+    done = subprocess.run(argv, env=env, input=given, capture_output=True, errors="replace")
     if done.returncode:
         cause = re.sub(r"[\u00d7\u2500-\u25ff]|^error: ", " ", done.stderr, flags=re.MULTILINE)
         cause = re.sub(r"\s*\n\s*(?:cause|Caused by):", ":", cause)
         raise RunnerError(cause.strip() or f"uv exited with status {done.returncode}")
+    return done.stdout

@@ -64,11 +64,18 @@ class Runtimes:
 
     def releases(self, job: Job, needs: Sequence[Need]) -> dict[str, str]:
         """Those that may move the job's figures, if it uses an interpreter."""
-        if job.runtime == Runtime() and not any(need.kind == "module" for need in needs):
+        if not job.runtime.is_chosen and not any(need.kind == "module" for need in needs):
             return {}
         watched = (*packages.ARITHMETIC, *(need.name for need in _dependencies(needs)))
         installed = self._ask(interpreters.releases, job)
         return {name: release for name, release in installed.items() if name.startswith(watched)}
+
+    def installed(self, job: Job, python: str) -> dict[str, str]:
+        """Every package of an interpreter that the job starts."""
+        found = self._ask(
+            interpreters.releases, replace(job, runtime=replace(job.runtime, python=python))
+        )
+        return dict(sorted(found.items()))
 
     def _gaps(self, job: Job, needs: Sequence[Need]) -> Iterator[str]:
         if obstacles := list(self._interpreter_gaps(job, needs)):
@@ -127,10 +134,11 @@ def _resolved(
     job: Job, needs: Sequence[Need], is_unmet: Callable[[Dependency], object]
 ) -> tuple[Job, Dependency | None]:
     """The job with its runtime located, and the need that chose that if the user chose none."""
-    for need in _dependencies(needs) if job.runtime == Runtime() else ():
+    for need in () if job.runtime.is_chosen else _dependencies(needs):
         if need.fallback and is_unmet(need):
             chosen = {k: need.fallback.name if k == "runtime" else v for k, v in job.chosen.items()}
-            return replace(job, runtime=runtime_cache.located(need.fallback), chosen=chosen), need
+            runtime = replace(need.fallback, commit=job.runtime.commit, build=job.runtime.build)
+            return replace(job, runtime=runtime_cache.located(runtime), chosen=chosen), need
     runtime = job.runtime
     if (own := job.engine_runtime) and runtime.python_version and not runtime.packages:
         runtime = replace(runtime, packages=own.packages, torch_backend=own.torch_backend)

@@ -1,17 +1,19 @@
 """Runs launchers' untimed preparation, and fills each job's unset values from its facts."""
 
 import json
+import shutil
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from runner.core import logs
 from runner.core.errors import RunnerError
 from runner.core.files import cache_dir
-from runner.core.job import PASSED_ON, Job
-from runner.core.launcher import FACTS_FILE, REFUSED, Command
+from runner.core.job import PASSED_ON, Job, Source
+from runner.core.launcher import FACTS_FILE, FOLDER, REFUSED, Command, Need
 from runner.core.measurement import Attempt
 from runner.core.progress import Progress
 from runner.core.result import Slot
@@ -19,9 +21,12 @@ from runner.core.typed import plain
 from runner.execute.diagnosis import diagnose
 from runner.execute.supervisor import Limits, Supervisor
 from runner.machine import host
+from runner.machine.needs import unmet
 from runner.plan.plugins import launcher_of
-from runner.prepare.commands import on_hardware
-from runner.prepare.preflight import Assessment
+from runner.prepare import checkouts, imports
+from runner.prepare.commands import command_of, on_hardware
+from runner.prepare.preflight import Assessment, is_in_checkout
+from runner.prepare.runtime_cache import isolation
 from runner.prepare.runtimes import Runtimes
 from runner.results import fingerprint
 
@@ -58,6 +63,7 @@ class Preparer:
         self._supervisor, self.runtimes = supervisor, runtimes
         self._scratch, self._progress = scratch, progress
         self._steps: dict[str, _Step] = {}
+        self._trees: dict[str, checkouts.Tree] = {}
 
     def prepare(self, assessment: Assessment) -> Prepared:
         """Raises RunnerError if the job is refused."""
@@ -68,6 +74,12 @@ class Preparer:
         launcher, done = launcher_of(job), set()
         needs = launcher.needs(job)
         job = self.runtimes.provide(job, needs, self._supervisor, self._progress)
+        if job.source:
+            if (checked_out := self._checked_out(job, job.source, needs)).outcome:
+                return checked_out
+            job = checked_out.job
+        if python := _users_python(job):
+            job = _with_facts(job, {"packages": self.runtimes.installed(job, python)})
         while True:
             commands = [on_hardware(job, c) for c in launcher.prepare(job, cache_dir())]
             new = {key: c for c in commands if (key := json.dumps(plain(c))) not in done}
@@ -78,23 +90,78 @@ class Preparer:
             for key, command in new.items():
                 done.add(key)
                 if key not in self._steps:
+                    self._progress.detail(
+                        f"preparing {job.model.name if job.model else job.workload}"
+                    )
                     self._steps[key] = self._run(job, command)
                 if (step := self._steps[key]).failure:
                     return Prepared(job, step.failure, step.folder)
                 job = _with_facts(job, step.facts)
 
-    def _run(self, job: Job, command: Command) -> _Step:
-        self._progress.detail(f"preparing {job.model.name if job.model else job.workload}")
+    def prepare_or_fail(self, assessment: Assessment) -> Prepared:
+        """For where one job's refusal must not end the run."""
+        try:
+            return self.prepare(assessment)
+        except RunnerError as refusal:
+            return Prepared(assessment.job, Attempt.unstarted("failed", str(refusal)))
+
+    def _checked_out(self, job: Job, source: Source, needs: Sequence[Need]) -> Prepared:
+        """The job, once its tree is there, built, and sure to be the code that is imported."""
+        if source.folder not in self._trees:
+            if source.folder != source.top:
+                self._progress.detail(f"checking out {source.commit[:10]}")
+            self._trees[source.folder] = checkouts.make(source, partial(self._build, job))
+        tree = self._trees[source.folder]
+        notes = (f"the checkout lacks {each}" for each in tree.missing)
+        job = replace(job, notes=tuple(dict.fromkeys([*job.notes, *notes])))
+        if (built := self._steps.get(source.folder)) and built.failure:
+            return Prepared(job, built.failure, built.folder)
+
+        if job.model and job.model.path:
+            needs = [*needs, Need("file", job.model.path)]
+        for need in needs:
+            if is_in_checkout(job, need.name) and (gap := unmet(need)):
+                problem = f"in commit {source.commit[:10]}, {gap.removeprefix(source.folder + '/')}"
+                cure = "For a file that git doesn't track, start its path with ${workdir}/"
+                return Prepared(job, Attempt.unstarted("failed", f"{problem}. {cure}"))
+
+        bare = replace(job, source=replace(source, import_path=()))
+        python = _users_python(job) or shutil.which("python3") or job.python
+        path = imports.import_path(source, job.workdir, python, command_of(bare, Path(FOLDER)).env)
+        job = replace(job, source=replace(source, requirements=tree.requirements, import_path=path))
+        if source.is_working_tree:
+            job = _with_facts(
+                job, {"working_tree_sha256": checkouts.working_tree_sha256(source.top)}
+            )
+        return Prepared(job)
+
+    def _build(self, job: Job) -> bool:
+        if not (argv := job.runtime.build):
+            return True
+        assert job.source is not None
+        if argv[0] in ("python", "python3") and job.runtime.is_chosen:
+            argv = (job.python, *argv[1:])
+        command = Command(
+            argv, env=isolation(job.runtime) | dict(job.hardware.env), cwd=job.workdir
+        )
+        self._progress.detail(f"building {job.source.commit[:10]}")
+        self._steps[job.source.folder] = step = self._run(job, command, is_build=True)
+        return step.failure is None
+
+    def _run(self, job: Job, command: Command, is_build: bool = False) -> _Step:
         folder = Path(tempfile.mkdtemp(dir=self._scratch))
         unlimited = replace(job, timeout=max(job.timeout, _LEAST_TIMEOUT_S))
         ended = self._supervisor.run(command, folder, Limits(unlimited.timeout))
-        if ended.cause == "exit" and ended.code == REFUSED:
+        if ended.cause == "exit" and ended.code == REFUSED and not is_build:
             said = logs.last_line(folder) or f"launcher={job.launcher} refused the job"
             said = said.removeprefix("error: ")
             unnamed = job.model and job.model.name not in said
             raise RunnerError(f"model={job.model.name}: {said}" if job.model and unnamed else said)
         if failure := diagnose(unlimited, command, folder, ended):
-            status, reason = failure[0], f"while preparing: {failure[1]}"
+            status, reason = (
+                failure[0],
+                f"while {'building' if is_build else 'preparing'}: {failure[1]}",
+            )
             return _Step(
                 folder,
                 failure=Attempt(status=status, reason=reason, started=False, command=command.argv),
@@ -105,6 +172,11 @@ class Preparer:
         except (ValueError, TypeError) as error:
             problem = f"left a {FACTS_FILE} that is not a JSON object: {error}"
             raise RunnerError(f"launcher={job.launcher} {problem}") from None
+
+
+def _users_python(job: Job) -> str | None:
+    python = launcher_of(job).users_python(job)
+    return str(Path(job.workdir, python)) if python and "/" in python else python
 
 
 def _with_facts(job: Job, facts: dict[str, Any]) -> Job:

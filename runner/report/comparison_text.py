@@ -18,14 +18,18 @@ def show(comparisons: Sequence[Comparison], varied: list[str], console: Console)
         console.print(Text(f"\n{formatting.comparison_name(comparison, varied)}", "bold"))
         sentence = Text(formatting.text(comparison.summary))
         if verdict := comparison.verdict:
-            sentence.stylize(formatting.STYLES[verdict], -len(verdict) - 1, -1)
+            sentence.highlight_regex(f"(?i)^{verdict}", formatting.STYLES[verdict])
         console.print(sentence)
-        if comparison.outputs == "equal":
-            console.print(formatting.EQUAL_OUTPUTS)
-        _notes([note for note in comparison.notes if note not in shared], console)
-        if comparison.causes:
-            console.print(Padding(_causes(comparison.causes), (1, 0, 0, 2), expand=False))
+        for remark in formatting.remarks(comparison):
+            console.print(Text(formatting.text(remark)))
+        show_details(comparison, [n for n in comparison.notes if n not in shared], console)
     _notes(shared, console)
+
+
+def show_details(comparison: Comparison, notes: Sequence[str], console: Console) -> None:
+    _notes(notes, console)
+    if comparison.causes:
+        console.print(Padding(_causes(comparison.causes), (1, 0, 0, 2), expand=False))
 
 
 def _notes(notes: Sequence[str], console: Console) -> None:
@@ -35,7 +39,7 @@ def _notes(notes: Sequence[str], console: Console) -> None:
 
 def _causes(causes: Sequence[Cause]) -> Table:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    table.add_column("operator", overflow="fold")
+    table.add_column("spent in", overflow="fold")
     for heading in ("added ms", "baseline ms", "calls"):
         table.add_column(heading, justify="right")
     for cause in formatting.telling_causes(causes):

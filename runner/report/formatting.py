@@ -20,7 +20,7 @@ _MAIN = (
     *("throughput", "latency_p50", "latency_p99", "loss", "mlm_accuracy"),
     *("output_error", "peak_device_memory", "peak_memory"),
 )
-EQUAL_OUTPUTS = "The outputs are equal, to within rounding."
+_VISIBLE_GAP = 0.005
 _CAUSES = 5
 _SPELT_OUT = {
     "pass": "passed",
@@ -80,13 +80,19 @@ def text(value: Any) -> str:
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]", "\ufffd", written)
 
 
+def param(value: Any) -> str:
+    """As `text`, with a commit's hash cut short."""
+    written = text(value)
+    return written[:10] if re.fullmatch("[0-9a-f]{40}", written) else written
+
+
 def pairs(params: Mapping[str, Any], keys: Iterable[str]) -> str:
-    return " ".join(f"{key}={text(params[key])}" for key in keys if key in params)
+    return " ".join(f"{key}={param(params[key])}" for key in keys if key in params)
 
 
 def values(params: Mapping[str, Any], keys: Iterable[str]) -> str:
     """For a legend, whose title has the keys."""
-    return ", ".join(text(params.get(key, "-")) for key in keys)
+    return ", ".join(param(params.get(key, "-")) for key in keys)
 
 
 def state(result: Result) -> str:
@@ -96,6 +102,8 @@ def state(result: Result) -> str:
 
 def outcome(run: Run) -> str:
     """Such as `3 passed, 1 ran out of memory`."""
+    if run.bisection:
+        return run.bisection.summary.removesuffix(".")
     verdicts = [_COMPARED.get(c.verdict, "inconclusive") for c in run.comparisons]
     states = verdicts or [_SPELT_OUT.get(word, word) for word in map(state, run.jobs)]
     tally = ", ".join(f"{n} {word}" for word, n in Counter(states).items())
@@ -125,13 +133,29 @@ def count(number: int, noun: str) -> str:
 def comparison_name(comparison: Comparison, keys: Iterable[str]) -> str:
     """Such as `batch_size=8 precision=fp32 → precision=int8`."""
     changed = {key: "unset" if v is None else v for key, v in comparison.candidate.items()}
+    if changed == {"runtime.commit": "unset"}:
+        return f"{pairs(comparison.params, dict.fromkeys([*keys, *changed]))} → the working tree"
     before = pairs(comparison.params, dict.fromkeys([*keys, *changed]))
     return f"{before or 'the baseline'} → {pairs(changed, changed) or 'the candidate'}"
+
+
+def remarks(comparison: Comparison) -> list[str]:
+    """Sentences to follow its summary."""
+    found = ["The outputs are equal, to within rounding."] if comparison.outputs == "equal" else []
+    means, ratio = comparison.ratio_of_means, comparison.ratio
+    if means and ratio and abs(means - ratio) > _VISIBLE_GAP:
+        found.append(
+            f"In the table, the two sides' {comparison.metric} differs by {means - 1:+.1%}. Those "
+            "are plain means, with all the noise that comparing pair by pair cancels."
+        )
+    return found
 
 
 def telling_causes(causes: Sequence[Cause]) -> list[Cause]:
     """The largest additions, and whatever changed in kind: a lost fusion shows as both."""
     largest = [cause for cause in causes[:_CAUSES] if cause.added_ms > 0]
+    if sum(cause.added_ms for cause in causes) < 0:  # It got faster, so the savings come first.
+        largest = [c for c in reversed(causes[-_CAUSES:]) if c.added_ms < 0] + largest[:1]
     changed = [c for c in causes if c.moved_to or c.baseline_calls != c.candidate_calls]
     return list(dict.fromkeys(largest + changed[:_CAUSES] + changed[-2:]))
 

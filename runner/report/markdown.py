@@ -47,8 +47,7 @@ def _blocks(contents: Contents) -> Iterator[str]:
 
 def _comparison(name: str, comparison: Comparison) -> Iterator[str]:
     yield f"**{_escaped(name)}**: {_escaped(comparison.summary)}"
-    if comparison.outputs == "equal":
-        yield formatting.EQUAL_OUTPUTS
+    yield from map(_escaped, formatting.remarks(comparison))
     yield "\n".join(f"- {_escaped(note)}" for note in comparison.notes)
     if causes := formatting.telling_causes(comparison.causes):
         rows = [[formatting.operator(c), formatting.calls(c), f"{c.added_ms:+.3f}"] for c in causes]
@@ -63,7 +62,7 @@ def _jobs(contents: Contents, entries: Sequence[Entry]) -> str:
         [
             entry.number,
             *([entry.result.label or ""] if labelled else []),
-            *(entry.params.get(key, "") for key in contents.varied),
+            *(formatting.param(entry.params.get(key, "")) for key in contents.varied),
             f"{entry.state} ★" if entry.is_best else entry.state,
             *(_figure(entry, name, unit, n == 0) for n, (name, unit) in enumerate(metrics.items())),
         ]

@@ -16,6 +16,10 @@ def headline(plan: Plan) -> str:
         f"; {formatting.count(plan.duplicates, 'duplicate')} left out" if plan.duplicates else ""
     )
     size = formatting.count(len(plan.jobs), "job")
+    if plan.bisect:
+        return (
+            f"bisecting {formatting.count(len(plan.bisect.points), 'point')} of {plan.bisect.key}"
+        )
     if plan.pairs:
         size = f"{formatting.count(len(plan.pairs), 'comparison')}: {size}"
     return size + (f" along {along}" if along else "") + equal

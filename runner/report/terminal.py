@@ -12,10 +12,11 @@ from rich.table import Table
 from rich.text import Text
 
 from runner.core.result import Result, varied_keys
-from runner.report import comparison_text, formatting
+from runner.report import bisection_text, comparison_text, formatting
 from runner.results.run import Run, winners
 
 _MOST_METRICS = 6
+_UNSET = {"runtime.commit": "working tree"}
 _HEADINGS = {
     "batch_size": "batch",
     "seq_len": "seq",
@@ -30,6 +31,9 @@ _HEADINGS = {
 
 
 def show(run: Run, console: Console) -> None:
+    if run.bisection:
+        bisection_text.show(run, console)
+        return
     results = run.jobs
     varied = varied_keys([result.params for result in results])
     shared = [key for key in results[0].params if key not in varied]
@@ -62,7 +66,9 @@ def _fitted_table(
     """Leaves out metrics, the least wanted first. If that is not enough, keys share a column."""
     metrics = formatting.ranked_metrics(results)[:_MOST_METRICS]
     labels = [("case", [r.label or "" for r in results])] if any(r.label for r in results) else []
-    keys = [(_heading(key), [r.params.get(key, "") for r in results]) for key in varied]
+    keys = [
+        (_heading(key), [r.params.get(key, _UNSET.get(key, "")) for r in results]) for key in varied
+    ]
     unlimited = console.options.update(width=10_000)
     for count in range(len(metrics), 0, -1) or [0]:
         table = _table(results, labels + keys, metrics[:count], marks)
@@ -96,7 +102,7 @@ def _table(
         status = Text(state := formatting.state(result), formatting.STYLES[state])
         if result.notes:
             status.append(f" ({','.join(marks[note] for note in result.notes)})", "not bold dim")
-        table.add_row(str(index), *(Text(formatting.text(cell)) for cell in cells), status)
+        table.add_row(str(index), *(Text(formatting.param(cell)) for cell in cells), status)
     return table
 
 

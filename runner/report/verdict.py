@@ -17,6 +17,9 @@ class Verdict(NamedTuple):
 def verdict(run: Run) -> Verdict:
     found = "; ".join(formatting.winner(run, won) for won in winners(run))
     detail = formatting.outcome(run) + (f". Found: {found}" if found else "")
+    if run.bisection and run.exit_status < 128:
+        answers = {0: Verdict("good", "Found", detail), 3: Verdict("doubtful", "Narrowed", detail)}
+        return answers.get(run.exit_status, Verdict("bad", "Not found", detail))
     if run.exit_status > 128 or any(job.status in ("planned", "interrupted") for job in run.jobs):
         return Verdict("doubtful", "Unfinished", f"{detail}. runner resume finishes it")
     if run.exit_status in _FAILURES:

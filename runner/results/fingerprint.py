@@ -17,6 +17,7 @@ _NAMES = {
     "cpu": "the processor",
     "device": "the device",
     "driver": "the driver",
+    "working_tree_sha256": "the working tree",
 }
 
 
@@ -34,7 +35,11 @@ def of(
 
 
 def of_result(result: Result, provenance: Provenance) -> dict[str, Any]:
-    made_by = {"runner_version": provenance.runner_version, "git_commit": provenance.git_commit}
+    own = result.commit and result.commit + ("-dirty" if result.edited else "")
+    made_by = {
+        "runner_version": provenance.runner_version,
+        "git_commit": own or provenance.git_commit,
+    }
     return of(result.machine or provenance.machine, result.devices, result.facts) | made_by
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from runner.core.errors import SettingError
-from runner.core.result import FORMAT, Comparison, Provenance, Result
+from runner.core.result import FORMAT, Bisection, Comparison, Provenance, Result
 
 if TYPE_CHECKING:
     import pandas
@@ -24,6 +24,7 @@ class Run:
     comparisons: tuple[Comparison, ...] = ()
     best: tuple[Mapping[str, Any], ...] = ()
     """From a search, each winning job's params."""
+    bisection: Bisection | None = None
 
     def __post_init__(self) -> None:
         if not self.jobs:

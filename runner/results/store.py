@@ -35,6 +35,8 @@ class Manifest:
     metric: str | None = None
     explain: bool = False
     format: int = FORMAT
+    method: int = 2
+    """Which rule judges its comparisons. The first release did not say, and is 1."""
 
 
 @dataclass
@@ -90,6 +92,10 @@ class Store:
         del record["plan"]["slots"]
         record["plan"]["jobs"] = [flat_slot(slot) for slot in slots]
         write_json(self.directory / PLAN, record, durable=True)
+
+    def set_pairs(self, pairs: Sequence[tuple[int, int]], slots: Sequence[Slot]) -> None:
+        self.manifest = replace(self.manifest, plan=replace(self.manifest.plan, pairs=tuple(pairs)))
+        self.set_slots(slots)
 
     def place(self, index: int, slot: Slot) -> None:
         """Records what a compute node made of a job. Nodes can't share one file."""
@@ -196,7 +202,7 @@ class Store:
 
 def _with_slots(manifest: dict[str, Any]) -> dict[str, Any]:
     slots = [nested_slot(record) for record in manifest["plan"]["jobs"]]
-    return {**manifest, "plan": {**manifest["plan"], "slots": slots}}
+    return {"method": 1, **manifest, "plan": {**manifest["plan"], "slots": slots}}
 
 
 def _claim(directory: Path) -> TextIO:

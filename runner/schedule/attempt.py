@@ -82,6 +82,7 @@ def attempt_from(
         facts={**device.facts, **measured.facts},
         checks=measured.checks,
         answer=measured.answer,
+        later_answers=measured.later_answers,
         operators=measured.operators,
         printed=tuple(logs.search(folder, patterns)) if patterns else (),
     )

@@ -1,31 +1,38 @@
 """The comparing strategy: fresh pairs of processes, until each verdict is clear."""
 
 import random
+from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
+from runner.core.launcher import FOLDER, RUN_TIME
 from runner.core.measurement import Attempt
-from runner.judge.comparisons import Match, Side
+from runner.judge.comparisons import Match
 from runner.plan.plugins import launcher_of
+from runner.prepare.commands import command_of
+from runner.schedule import sliced
 from runner.schedule.attempt import Underway
+from runner.schedule.conclusion import match_of
 from runner.schedule.session import Session
 from runner.schedule.side_by_side import side_by_side
 
 _PROFILE_S = 0.5
+_NOT_TOGETHER = "the two sides did not run side by side"
 
 
 def compare(session: Session) -> None:
-    comparers = [_Comparer(session, pair) for pair in session.store.manifest.plan.pairs]
-    for position, comparer in enumerate(comparers):
-        later = sum(other.match.remaining() for other in comparers[position + 1 :])
-        while due := comparer.match.remaining():
-            session.progress.expect(2 * (due + later))
-            comparer.run_pair()
+    for pair in session.store.manifest.plan.pairs:
+        comparer = Comparer(session, pair)
+        while comparer.match.remaining():
+            comparer.run_pair(comparer.match.wants_long_pair())
         verdict = comparer.match.paired().verdict
         if verdict == "fail" or (verdict and session.store.manifest.explain):
             comparer.profile()
 
 
-class _Comparer:
+class Comparer:
+    """Runs pairs of two of the run's jobs, in the least noisy way that is sound for them."""
+
     def __init__(self, session: Session, indices: tuple[int, int]) -> None:
         self._session, self._indices = session, indices
         store = session.store
@@ -35,39 +42,36 @@ class _Comparer:
 
     @property
     def match(self) -> Match:
-        manifest = self._session.store.manifest
-        baseline, candidate = map(Side, self._jobs, self._attempts)
-        return Match(baseline, candidate, manifest.metric, len(manifest.plan.pairs))
+        return match_of(self._session.store, self._indices, self._attempts)
 
-    def run_pair(self) -> None:
+    def run_pair(self, is_long: bool = False) -> None:
         self._number += 1
-        if self._takes_turns():
-            self._run_together()
-            return
-        for side in random.SystemRandom().sample(range(2), 2):
-            attempt = self._session.attempt(self._indices[side], pair=self._number)
-            self._attempts[side].append(attempt)
-            if attempt.status not in ("ok", "oom"):  # Whether both are too big is worth knowing.
-                return
+        if not self._may_overlap():
+            self._run_whole()
+        elif self._metric() in self._block_metrics():
+            self._run_blocks(is_long)
+        elif not self._is_on_our_clock():
+            self._run_whole()
+        elif obstacle := sliced.obstacle(self._jobs):
+            self._run_whole(notes=(_alternated(obstacle),))
+        else:
+            self._run_slices()
 
     def profile(self) -> None:
         """Profiles both sides, taking turns again, since drift would pass for a slower operator."""
         session, store = self._session, self._session.store
-        brief = [replace(job.measure, seconds=_PROFILE_S, iterations=None) for job in self._jobs]
         jobs = [
-            replace(profiled, measure=measure)
-            for job, measure in zip(self._jobs, brief, strict=True)
+            replace(profiled, measure=replace(job.measure, seconds=_PROFILE_S, iterations=None))
+            for job in self._jobs
             if (profiled := launcher_of(job).under_profiler(job))
         ]
         if len(jobs) < 2:
-            names = dict.fromkeys(
-                j.launcher for j in self._jobs if not launcher_of(j).under_profiler(j)
-            )
-            session.progress.say(f"no causes: launcher={' and '.join(names)} has no profiler")
+            if store.manifest.explain:
+                session.progress.say("no causes: only an engine or a function can be profiled")
             return
         session.progress.say("profiling both sides")
         folders = [store.new_profile(index) for index in self._indices]
-        if self._fit_together() and self._block_metrics():
+        if self._may_overlap() and self._block_metrics():
             attempts = side_by_side(session.supervisor, jobs, folders, metric=None)
         else:
             sides = zip(jobs, folders, strict=True)
@@ -77,33 +81,71 @@ class _Comparer:
             if attempt.status not in ("ok", "interrupted"):
                 session.progress.say(f"profiling failed: {attempt.reason}")
 
-    def _takes_turns(self) -> bool:
-        return self.match.metric in self._block_metrics() and self._fit_together()
+    def _metric(self) -> str:
+        """Before the first attempt, only the launcher knows what there will be to choose from."""
+        match, job = self.match, self._jobs[0]
+        is_open = not (match.chosen_metric or match.baseline.counted)
+        return RUN_TIME if is_open and launcher_of(job).metrics(job) == [RUN_TIME] else match.metric
 
     def _block_metrics(self) -> set[str]:
         baseline, candidate = (set(launcher_of(job).block_metrics(job)) for job in self._jobs)
         return baseline & candidate
 
-    def _fit_together(self) -> bool:
-        return not any(attempt.crowded for attempts in self._attempts for attempt in attempts)
+    def _is_on_our_clock(self) -> bool:
+        commands = (command_of(job, Path(FOLDER)) for job in self._jobs)
+        return self._metric() == RUN_TIME and all(command.clock for command in commands)
 
-    def _run_together(self) -> None:
-        session, store = self._session, self._session.store
-        folders = [store.new_attempt(index) for index in self._indices]
-        session.progress.started(store.slots[self._indices[1]])
-        attempts = side_by_side(session.supervisor, self._jobs, folders, self.match.metric)
+    def _may_overlap(self) -> bool:
+        is_crowded = any(attempt.crowded for attempts in self._attempts for attempt in attempts)
+        return not is_crowded and self._jobs[0].measure.slices is not False
+
+    def _run_whole(self, notes: tuple[str, ...] = ()) -> None:
+        for side in random.SystemRandom().sample(range(2), 2):
+            attempt = self._session.attempt(self._indices[side], self._number, notes)
+            self._attempts[side].append(attempt)
+            if attempt.status not in ("ok", "oom"):  # Whether both are too big is worth knowing.
+                return
+
+    def _run_blocks(self, is_long: bool) -> None:
+        folders = self._begin()
+        supervisor, metric = self._session.supervisor, self._metric()
+        attempts = side_by_side(supervisor, self._jobs, folders, metric, is_long)
         # Running out of memory takes many forms, so a first failure also gets a try alone.
         is_first = not self.match.baseline.counted
         if any(a.status == "oom" or (is_first and a.status == "failed") for a in attempts):
-            session.progress.say("the two sides did not run side by side, so whole runs alternate")
-            attempts = [_set_aside(attempt) for attempt in attempts]
+            attempts = self._given_up(attempts, _NOT_TOGETHER)
+        self._keep(folders, attempts)
+
+    def _run_slices(self) -> None:
+        folders = self._begin()
+        attempts, doubt = sliced.sliced(self._session.supervisor, self._jobs, folders)
+        is_first = not self._attempts[0]
+        if any(attempt.status != "ok" for attempt in attempts):  # Over a port, perhaps.
+            attempts = self._given_up(attempts, _NOT_TOGETHER)
+        elif is_first and (doubt or self._jobs[0].source):
+            # A first run waits for a cold disk, and in a new checkout it compiles its modules.
+            warm_up = {"status": "interrupted", "reason": "it only warmed the caches", "notes": ()}
+            attempts = [replace(attempt, **warm_up) for attempt in attempts]  # type: ignore[arg-type]
+        elif doubt:
+            attempts = self._given_up(attempts, doubt)
+        self._keep(folders, attempts)
+
+    def _begin(self) -> list[Path]:
+        store = self._session.store
+        self._session.progress.started(store.slots[self._indices[1]])
+        return [store.new_attempt(index) for index in self._indices]
+
+    def _given_up(self, attempts: Sequence[Attempt], why: str) -> list[Attempt]:
+        """Set aside, so that from now on whole runs alternate."""
+        self._session.progress.say(f"{why}, so whole runs alternate")
+        notes = (_alternated(why),)
+        return [replace(a, status="interrupted", crowded=True, notes=notes) for a in attempts]
+
+    def _keep(self, folders: Sequence[Path], attempts: Sequence[Attempt]) -> None:
         for side, attempt in enumerate(attempts):
-            store.save(folders[side], attempt := replace(attempt, pair=self._number))
-            self._attempts[side].append(attempt)
-            if attempt.status != "interrupted":
-                session.progress.finished(store.slots[self._indices[side]], attempt)
+            self._attempts[side].append(attempt := replace(attempt, pair=self._number))
+            self._session.keep(self._indices[side], folders[side], attempt)
 
 
-def _set_aside(attempt: Attempt) -> Attempt:
-    note = "whole runs alternated, since the two sides did not run side by side"
-    return replace(attempt, status="interrupted", crowded=True, notes=(note,))
+def _alternated(why: str) -> str:
+    return f"whole runs alternated, since {why}"

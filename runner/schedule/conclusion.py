@@ -1,27 +1,31 @@
 """Judges what runs' folders hold. Nothing here starts a process or loads a launcher."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 from runner.core.errors import RunnerError
-from runner.core.result import Comparison, Result, Search, varied_keys
+from runner.core.measurement import Attempt
+from runner.core.result import Comparison, Plan, Result, Search, varied_keys
+from runner.judge import bisection
 from runner.judge.comparisons import Match, Side
 from runner.judge.jobs import judge
 from runner.judge.search import breaches, merit, unmeasured, winners
 from runner.judge.status import FAILED, INCONCLUSIVE, outcome
 from runner.results import fingerprint
 from runner.results.run import Run
-from runner.results.store import Store
+from runner.results.store import Manifest, Store
 
 _UNPAIRED = "these runs are unpaired: a machine that drifted between them looks like a change"
 
 
 def conclude(store: Store) -> Run:
     manifest, sides = store.manifest, _sides(store)
-    pairs = manifest.plan.pairs
+    matches = [_match(manifest, sides[a], sides[b]) for a, b in manifest.plan.pairs]
+    is_step = manifest.plan.bisect is not None
     comparisons = [
-        replace(Match(sides[a], sides[b], manifest.metric, len(pairs)).paired(), jobs=(a, b))
-        for a, b in pairs
+        replace(match.paired(is_step), jobs=jobs)
+        for match, jobs in zip(matches, manifest.plan.pairs, strict=True)
     ]
     results = _results(store, sides)
     status, reason = outcome(results, comparisons, manifest.strict, manifest.allow_oom)
@@ -34,7 +38,40 @@ def conclude(store: Store) -> Run:
         jobs=tuple(results),
         comparisons=tuple(comparisons),
     )
+    if manifest.plan.bisect:
+        return _bisected(run, manifest.plan, matches)
     return _searched(run, store, manifest.plan.search) if manifest.plan.search else run
+
+
+def match_of(
+    store: Store, indices: tuple[int, int], attempts: Sequence[Sequence[Attempt]]
+) -> Match:
+    baseline, candidate = map(Side, (store.jobs[index] for index in indices), attempts)
+    return _match(store.manifest, baseline, candidate)
+
+
+def _match(manifest: Manifest, baseline: Side, candidate: Side) -> Match:
+    among = 1 if manifest.plan.bisect else len(manifest.plan.pairs)
+    return Match(baseline, candidate, manifest.metric, among, manifest.method)
+
+
+def _bisected(run: Run, plan: Plan, matches: Sequence[Match]) -> Run:
+    """Goes through the bisection again, on the stored pairs. Only its answer sets the status."""
+    assert plan.bisect is not None
+    unused = list(zip(map(plan.points_of, plan.pairs), matches, strict=True))
+
+    def stored(points: tuple[int, int], is_enough: bisection.Enough) -> Match:
+        match = next((match for found, match in unused if found == points), None)
+        if match is None or not (match.obstacle() or is_enough(match.pairs)):
+            raise LookupError
+        unused[:] = [each for each in unused if each[1] is not match]
+        return match
+
+    try:
+        found, status = bisection.locate(plan.bisect, plan.jobs[0], stored)
+    except LookupError:
+        return replace(run, exit_status=FAILED, exit_reason="it was stopped before an answer")
+    return replace(run, bisection=found, exit_status=status, exit_reason=None)
 
 
 def _searched(run: Run, store: Store, search: Search) -> Run:

@@ -34,7 +34,11 @@ def reopen(
     """Prepares those jobs afresh, and changes nothing in the folder unless all is as it was."""
     slots = list(store.slots)
     fresh = [replace(slots[index].job, facts={}, devices=()) for index in indices]
-    with equip(fresh, progress) as (supervisor, preparer, prepared):
+    with equip(fresh, progress, store.manifest.plan.strategy == "bisect") as (
+        supervisor,
+        preparer,
+        prepared,
+    ):
         pairs = list(zip(indices, prepared, strict=True))
         changed = dict.fromkeys(
             c for n, each in pairs for c in breaches(slots[n].conditions, each.conditions)

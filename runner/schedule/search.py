@@ -4,15 +4,11 @@ import math
 from collections.abc import Callable
 from contextlib import suppress
 
-from runner.core.errors import RunnerError
-from runner.core.measurement import Attempt
-from runner.core.result import Candidates, Result, Search, Slot
+from runner.core.result import Candidates, Result, Search
 from runner.judge.jobs import judge
 from runner.judge.repeats import remaining
 from runner.judge.search import is_eligible, is_too_big, merit, shortfall, unmeasured
 from runner.plan.search import slot_for
-from runner.prepare import preflight
-from runner.prepare.steps import Prepared
 from runner.schedule.session import Session
 
 _MOST_FINALS = 3
@@ -87,7 +83,7 @@ class _Line:
         session, store = self._session, self._session.store
         wanted = slot_for(self._goal, self._candidates, self._line, position, final)
         steps = [slot.step for slot in store.slots]
-        index = steps.index(wanted.step) if wanted.step in steps else self._add(wanted)
+        index = steps.index(wanted.step) if wanted.step in steps else session.add(wanted)[0]
         slot, attempts = store.slots[index], store.attempts(index)
         while due := remaining(slot, attempts):
             session.progress.expect(due)
@@ -96,13 +92,3 @@ class _Line:
         if result.status not in ("ok", "oom") or unmeasured(self._goal, result):
             raise _Stopped
         return result
-
-    def _add(self, slot: Slot) -> int:
-        store, preparer = self._session.store, self._session.preparer
-        try:
-            prepared = preparer.prepare(preflight.assess([slot.job], preparer.runtimes)[0])
-        except RunnerError as refusal:  # Too late to refuse the run.
-            prepared = Prepared(slot.job, Attempt.unstarted("failed", str(refusal)))
-        store.set_slots([*store.slots, prepared.into(slot)])
-        self._session.record(len(store.jobs) - 1, prepared)
-        return len(store.jobs) - 1

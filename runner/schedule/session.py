@@ -13,7 +13,7 @@ from pathlib import Path
 from runner.core.job import Job
 from runner.core.measurement import Attempt
 from runner.core.progress import Progress
-from runner.core.result import Candidates
+from runner.core.result import Candidates, Slot
 from runner.core.settings import Device
 from runner.execute.supervisor import Supervisor
 from runner.machine import devices
@@ -39,13 +39,13 @@ class Session:
     store: Store
     progress: Progress
 
-    def attempt(self, index: int, pair: int | None = None) -> Attempt:
+    def attempt(self, index: int, pair: int | None = None, notes: tuple[str, ...] = ()) -> Attempt:
         """Runs the job once more, and stores what happened."""
-        ((_, attempt),) = self.attempts([index], pair)
+        ((_, attempt),) = self.attempts([index], pair, notes)
         return attempt
 
     def attempts(
-        self, indices: Iterable[int], pair: int | None = None
+        self, indices: Iterable[int], pair: int | None = None, notes: tuple[str, ...] = ()
     ) -> Iterator[tuple[int, Attempt]]:
         """Runs each job once more, in order. Those that are spread over devices overlap."""
         queues: dict[Lane, deque[int]] = defaultdict(deque)
@@ -63,9 +63,10 @@ class Session:
                 self.supervisor.wait_until(lambda: any(u.has_ended for _, _, u in busy.values()))
                 lane = next(lane for lane, (_, _, u) in busy.items() if u.has_ended)
                 index, folder, underway = busy[lane]
-                attempt = replace(underway.result(), pair=pair)
+                attempt = underway.result()
+                attempt = replace(attempt, pair=pair, notes=(*attempt.notes, *notes))
                 del busy[lane]
-                self._keep(index, folder, attempt)
+                self.keep(index, folder, attempt)
                 yield index, attempt
         except KeyboardInterrupt:
             for _, folder, _ in busy.values():
@@ -75,12 +76,25 @@ class Session:
             for _, _, underway in busy.values():
                 underway.abandon()
 
-    def _keep(self, index: int, folder: Path, attempt: Attempt) -> None:
+    def keep(self, index: int, folder: Path, attempt: Attempt) -> None:
         # That is no result of the job's, so it stays unfinished. Another disk is its own affair.
         if attempt.status != "ok" and _is_full(folder):
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(folder))
         self.store.save(folder, attempt)
-        self.progress.finished(self.store.slots[index], attempt)
+        if attempt.status != "interrupted":
+            self.progress.finished(self.store.slots[index], attempt)
+
+    def add(self, *slots: Slot) -> range:
+        """Prepares more jobs while the run is under way. Two make a pair. Returns their places."""
+        store, preparer = self.store, self.preparer
+        assessments = preflight.assess([slot.job for slot in slots], preparer.runtimes)
+        prepared = [preparer.prepare_or_fail(each) for each in assessments]
+        places = range(len(store.slots), len(store.slots) + len(slots))
+        pairs = [*store.manifest.plan.pairs, *([(places[0], places[1])] if places[1:] else [])]
+        store.set_pairs(pairs, [*store.slots, *map(Prepared.into, prepared, slots)])
+        for index, each in zip(places, prepared, strict=True):
+            self.record(index, each)
+        return places
 
     def record(self, index: int, prepared: Prepared) -> None:
         """Stores the outcome of a job that was skipped, or whose preparation failed."""
@@ -97,7 +111,8 @@ def begin(
 ) -> Iterator[Session]:
     """Checks the machine and prepares every job. Only then does the run get a folder."""
     run_folder(manifest.plan)
-    with equip(manifest.plan.jobs, progress) as (supervisor, preparer, prepared):
+    is_bisection = manifest.plan.strategy == "bisect"
+    with equip(manifest.plan.jobs, progress, is_bisection) as (supervisor, preparer, prepared):
         for a, b in manifest.plan.pairs:  # An unset value may have proved to be the same.
             if not (prepared[a].outcome or prepared[b].outcome):
                 require_difference(prepared[a].job, prepared[b].job)
@@ -113,9 +128,12 @@ def begin(
 
 @contextmanager
 def equip(
-    jobs: Sequence[Job], progress: Progress
+    jobs: Sequence[Job], progress: Progress, is_lenient: bool = False
 ) -> Iterator[tuple[Supervisor, Preparer, list[Prepared]]]:
-    """Takes the jobs' devices and prepares the jobs. Raises if none of them can run here."""
+    """Takes the jobs' devices and prepares the jobs. Raises if none of them can run here.
+
+    `is_lenient` lets a job that is refused in preparation fail by itself.
+    """
     runtimes = Runtimes()
     assessments = preflight.assess(jobs, runtimes)
     preflight.require_any(assessments)
@@ -125,7 +143,8 @@ def equip(
     ):
         _lock(supervisor, [each.job for each in assessments if not each.lacks], progress)
         preparer = Preparer(supervisor, runtimes, Path(scratch), progress)
-        yield supervisor, preparer, [preparer.prepare(each) for each in assessments]
+        prepare = preparer.prepare_or_fail if is_lenient else preparer.prepare
+        yield supervisor, preparer, [prepare(each) for each in assessments]
 
 
 def _is_full(folder: Path) -> bool:

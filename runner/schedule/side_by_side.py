@@ -5,10 +5,11 @@ import random
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
+from statistics import median
 
 from runner.core.job import Job
 from runner.core.launcher import Budget
-from runner.core.measurement import BLOCKS, Attempt, Timings
+from runner.core.measurement import ALL_BLOCKS, BLOCKS, Attempt, Timings
 from runner.execute.supervisor import Handle, Limits, Supervisor
 from runner.machine import processes, telemetry
 from runner.plan.plugins import launcher_of
@@ -21,6 +22,8 @@ _BLOCK = Budget(calls=1, seconds=0.005)
 _ALIKE = 1.4
 _ENOUGH = Budget(calls=1, seconds=1.0)
 """Ends a pair of slow models before their last round."""
+_LONG, _MOST_LONG_ROUNDS = Budget(calls=1, seconds=2.5), 1000
+"""For a pair that is to show what only time brings: a rare slow call, a leak, a filling cache."""
 # Both sides load at once and share the device, so these would describe neither.
 _SHARED = ("load_time", "latency_cold", "peak_device_memory", "energy")
 
@@ -28,7 +31,11 @@ Blocks = list[Timings]
 
 
 def side_by_side(
-    supervisor: Supervisor, jobs: Sequence[Job], folders: Sequence[Path], metric: str | None
+    supervisor: Supervisor,
+    jobs: Sequence[Job],
+    folders: Sequence[Path],
+    metric: str | None,
+    is_long: bool = False,
 ) -> list[Attempt]:
     """Each block gets a figure for `metric`, if one is given.
 
@@ -39,7 +46,7 @@ def side_by_side(
     with telemetry.watch(tuple(dict.fromkeys(d for job in jobs for d in job.devices))) as watch:
         # Any fixed order, of starting or of blocks, leaves a bias of a few percent.
         handles = {s: supervisor.start(commands[s], folders[s], limits[s]) for s in _shuffled()}
-        blocks = _alternate(handles, jobs)
+        blocks = _alternate(handles, jobs, is_long)
         for side in _shuffled():
             (handles[side].stop if blocks else handles[side].kill)()
         exits = [handles[side].wait() for side in range(2)]
@@ -53,12 +60,15 @@ def side_by_side(
             attempt = replace(attempt, status="interrupted", reason="the other side failed")
         elif blocks and metric and attempt.status == "ok":
             figure = launcher_of(jobs[side]).block_metrics(jobs[side])[metric]
-            attempt = _with_blocks(attempt, blocks[side], figure)
+            attempt = _with_blocks(attempt, blocks[side][1:], figure)
+            attempt = replace(attempt, turns="long blocks" if is_long else "blocks")
         attempts.append(attempt)
     return attempts
 
 
-def _alternate(handles: dict[int, Handle], jobs: Sequence[Job]) -> list[Blocks] | None:
+def _alternate(
+    handles: dict[int, Handle], jobs: Sequence[Job], is_long: bool
+) -> list[Blocks] | None:
     """Each side's call times, block by block. None if a worker ended.
 
     The first round only shows how long a call takes.
@@ -69,7 +79,8 @@ def _alternate(handles: dict[int, Handle], jobs: Sequence[Job]) -> list[Blocks] 
     if all(alone) and all(handle.may_pin for handle in handles.values()):
         # Each would keep to the core that it loaded on, and shared cores differ by 5% or more.
         processes.share_a_core([pid for side in _shuffled() if (pid := handles[side].pid)])
-    block, enough, measure = _BLOCK, _ENOUGH, jobs[0].measure
+    block, measure = _BLOCK, jobs[0].measure
+    enough, most = (_LONG, _MOST_LONG_ROUNDS) if is_long else (_ENOUGH, _ROUNDS)
     if measure.iterations or measure.seconds:
         enough = Budget(measure.iterations or 1, measure.seconds or 0.0)
         block = Budget(math.ceil(enough.calls / _ROUNDS), enough.seconds / _ROUNDS)
@@ -78,7 +89,7 @@ def _alternate(handles: dict[int, Handle], jobs: Sequence[Job]) -> list[Blocks] 
     turns = [handles[side].take_turn if alone[side] else handles[side].run for side in range(2)]
     for turn in turns:
         turn(Budget(0))  # Silences the threads that still spin from its warm-up.
-    for rounds in range(_ROUNDS + 1):
+    for rounds in range(most + 1):
         for side in _shuffled():
             timed = turns[side](budgets[side])
             if timed is None:
@@ -104,15 +115,29 @@ def equal_blocks(call_s: Sequence[float], least: Budget) -> list[Budget]:
 
 
 def _is_spent(sides: list[Blocks], budget: Budget) -> bool:
-    timed = [[time_s for block in blocks[1:] for time_s in block.latencies_s] for blocks in sides]
-    return min(map(len, timed)) >= budget.calls and max(map(sum, timed)) >= budget.seconds
+    calls = min(sum(map(len, blocks[1:])) for blocks in sides)
+    spent_s = max(sum(sum(block.latencies_s) for block in blocks[1:]) for blocks in sides)
+    return calls >= budget.calls and spent_s >= budget.seconds
 
 
 def _with_blocks(attempt: Attempt, blocks: Blocks, figure: Callable[[Timings], float]) -> Attempt:
     # A block's first call finds the caches full of the other side. Given more, it is left out.
-    figures = tuple(figure(each.without_first() if len(each) > 2 else each) for each in blocks[1:])
+    figures = tuple(figure(each.without_first() if len(each) > 2 else each) for each in blocks)
+    series = {BLOCKS: figures, ALL_BLOCKS: (figure(_without_queueing(blocks)),)}
     metrics = {name: value for name, value in attempt.metrics.items() if name not in _SHARED}
-    return replace(attempt, metrics=metrics, series={**attempt.series, BLOCKS: figures})
+    return replace(attempt, metrics=metrics, series={**attempt.series, **series})
+
+
+def _without_queueing(blocks: Blocks) -> Timings:
+    """All the calls, less the delays that came from other processes having the cores."""
+    usual_s, merged = median(s for block in blocks for s in block.latencies_s), Timings()
+    for block in blocks:
+        block_s = sum(block.latencies_s)
+        delay_s = min(block.queued_s, max(0.0, block_s - usual_s * len(block)))
+        merged.units += block.units
+        for name, values in block.seconds.items():
+            merged.seconds.setdefault(name, []).extend(s * (1 - delay_s / block_s) for s in values)
+    return merged
 
 
 def _shuffled() -> list[int]:

@@ -6,6 +6,8 @@ import os
 import statistics
 import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
 
 from runner.core.channel import CHANNEL_VARIABLE, Channel
 from runner.core.errors import RunnerError
@@ -65,7 +67,9 @@ def _obey(channel: Channel, call: Call, may_pin: bool) -> list[float]:
     while (order := channel.receive()) is not None:
         if order.get("stop"):
             return times_s
+        queued_s = _queued_s()
         block = spend(Budget(order["run"], order.get("seconds", 0.0)), call)
+        block.queued_s = max(0.0, _queued_s() - queued_s)
         times_s += block.latencies_s
         if order.get("quiet"):
             _fall_quiet()
@@ -95,6 +99,15 @@ def warm_up(call: Call, limit_s: float) -> tuple[tuple[float, ...], bool]:
         level_windows = 0 if median_s < best_s * _STILL_FALLING else level_windows + 1
         best_s = min(best_s, median_s)
     return tuple(times_s), level_windows == 2
+
+
+def _queued_s() -> float:
+    """How long our threads have been ready to run while other processes had the cores."""
+    total_ns = 0
+    for file in Path("/proc/self/task").glob("*/schedstat"):
+        with suppress(OSError, IndexError):  # The thread has ended.
+            total_ns += int(file.read_bytes().split()[1])
+    return total_ns / 1e9
 
 
 def _fall_quiet(nap_s: float = 0.01, limit_s: float = 0.5) -> None:

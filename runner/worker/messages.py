@@ -51,4 +51,5 @@ class Report:
     times_s: tuple[float, ...]
     facts: Mapping[str, Any] = field(default_factory=dict)
     answer: Answer | None = None
+    later_answers: tuple[Answer, ...] = ()
     operators: Mapping[str, Operator] = field(default_factory=dict)

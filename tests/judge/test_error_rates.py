@@ -13,26 +13,30 @@ import numpy as np
 import pytest
 
 from runner import Job, Metric
-from runner.core.measurement import BLOCKS, Attempt
+from runner.core.measurement import Attempt
 from runner.core.result import Slot
 from runner.core.settings import Hardware, Measure
-from runner.judge.comparisons import Match, Side
 from runner.judge.intervals import Looks, difference_interval, mean_interval
 from runner.judge.jobs import judge
-from runner.judge.paired import Rule, log_ratio
+from runner.judge.paired import Rule
+from runner.judge.pairs import Pair
 from runner.judge.repeats import remaining
 
 RULE = Rule(tolerance=0.02)
 JOB = Job(hardware=Hardware("cpu", "cpu"), workload="w", launcher="l")
 
 
+def log_ratio(baseline, candidate):
+    return float(np.median(np.log(np.divide(candidate, baseline))))
+
+
 def follow(rule, logs):
     """Feeds the rule one pair at a time until it stops. Returns its verdict, interval and pairs."""
-    count = 0
-    while due := rule.remaining(logs[:count]):
+    pairs, count = [log if isinstance(log, Pair) else Pair(log, log) for log in logs], 0
+    while due := rule.remaining(pairs[:count]):
         count += due
-    ratio = rule.ratio(logs[:count])
-    return rule.verdict(ratio), ratio, count
+    finding = rule.weigh(pairs[:count])
+    return finding.verdict, finding.ratio, count
 
 
 def verdicts(rule, trials):
@@ -161,14 +165,26 @@ def test_the_unpaired_interval_is_welchs():
     assert (interval.low, interval.high) == pytest.approx(tuple(expected))
 
 
-def test_a_rare_slow_call_that_the_median_misses_does_not_pass():
-    def side(throughput):
-        metrics = {"throughput": Metric(throughput, better="higher")}
-        series = {BLOCKS: (100.0,) * 9}
-        return Side(
-            JOB, [Attempt(status="ok", metrics=metrics, series=series, pair=n) for n in range(5)]
-        )
+USUAL = Rule.of(JOB, "higher", comparisons=1)
 
-    found = Match(side(100), side(50)).paired()
-    assert (found.ratio, found.verdict) == (1, "inconclusive")
-    assert "0.500" in found.notes[0]
+
+def with_rare_calls(speed, cost, trials, seed=0):
+    """Pairs of 240 calls a side, in which 1 of the candidate's in 200 costs `cost` calls."""
+    rng, shape = np.random.default_rng(seed), (trials, USUAL.looks.most)
+    typical = rng.normal(np.log(speed), 0.015, shape)
+    total = (
+        typical + rng.normal(0, 0.01, shape) - np.log1p(rng.poisson(1.2, shape) * (cost - 1) / 240)
+    )
+    return [list(map(Pair, *logs)) for logs in zip(typical.tolist(), total.tolist(), strict=True)]
+
+
+def test_a_rare_slow_call_fails_and_the_total_time_costs_identical_sides_no_pass():
+    rare, same = (verdicts(USUAL, with_rare_calls(1, cost, 300)) for cost in (40, 1))
+    assert (rare["pass"] <= 1, rare["fail"] >= 0.95 * 300) == (True, True)
+    assert (same["fail"], same["pass"] >= 0.95 * 300) == (0, True)
+
+
+def test_judging_both_figures_for_up_to_80_pairs_keeps_each_error_within_5_percent():
+    found = verdicts(USUAL, with_rare_calls(0.98, cost=1, trials=500))
+    assert max(found["pass"], found["fail"]) <= 25
+    assert verdicts(USUAL, with_rare_calls(0.97, cost=1, trials=100))["fail"] >= 80

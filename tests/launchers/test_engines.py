@@ -9,6 +9,7 @@ import pytest
 
 import runner
 from runner import api
+from runner.schedule import plans
 
 QUICK = ["threads=1", "seq_len=8", "measure.iterations=8", "measure.max_repeats=3", "tolerance=0.9"]
 
@@ -95,7 +96,7 @@ def test_sides_that_differ_only_in_preparation_are_compared(write):
     assert (found.pairs, found.outputs) == (3, "differ")
     assert found.notes == ("outputs differ in shape: [1, 8, 64] against [1, 8], [1, 8]",)
     sides = ["workload=dataloader", "paths.imagenet=a"], ["paths.imagenet=b"]
-    assert len(api.plan_comparison(*sides, [], None).pairs) == 1
+    assert len(plans.for_comparison(*sides, [], None).pairs) == 1
 
 
 def answers(run):

@@ -6,7 +6,6 @@ import subprocess
 import sys
 import sysconfig
 import time
-import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from dataclasses import replace
@@ -29,6 +28,7 @@ from runner.plan.plugins import launcher_of
 from runner.prepare import runtime_builder, runtime_cache
 from runner.prepare.runtimes import Runtimes, planned
 from tests.jobs import ORT
+from tests.wheels import wheel
 
 OFFERS = "def get_available_providers(): return [f'{p}ExecutionProvider' for p in %r]"
 QUICK = ["measure.iterations=3", "measure.repeats=1", "workload.max_warmup_seconds=0"]
@@ -47,20 +47,6 @@ class Listener(Progress):
 
     def say(self, text):
         self.said.append(text)
-
-
-def wheel(name="tool", code="", module=None):
-    path, info = Path(f"{name}-1.0-py3-none-any.whl").absolute(), f"{name}-1.0.dist-info"
-    files = {
-        f"{module or name}/__init__.py": code,
-        f"{info}/METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: 1.0\n",
-        f"{info}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
-    }
-    files[f"{info}/RECORD"] = "".join(f"{file},,\n" for file in [*files, f"{info}/RECORD"])
-    with zipfile.ZipFile(path, "w") as archive:
-        for file, text in files.items():
-            archive.writestr(file, text)
-    return str(path)
 
 
 def job_with(usual=None, **runtime):
@@ -292,7 +278,7 @@ def test_only_an_automatic_build_of_pytorch_gives_way_to_the_usual_index(backend
         if tried[-1]:
             raise RunnerError("Failed to fetch: `https://download.pytorch.org/whl/cpu/torch/`")
 
-    monkeypatch.setattr(runtime_builder, "_uv", uv)
+    monkeypatch.setattr(runtime_builder, "uv", uv)
     with pytest.raises(RunnerError) if backend == "cpu" else nullcontext():
         runtime_builder._install(Path("python"), backend, ["torch"])
     assert tried == ([True, False] if backend == "auto" else [True])

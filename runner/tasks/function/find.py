@@ -20,6 +20,7 @@ def find(order: Find) -> None:
     """Runs none of the user's code, so it looks no further than a package's own folder."""
     module = split(order.function)[0]
     top, *inner = module.split(".")
+    sys.path[:0] = order.import_path
     importing.enter(order.folder)
     if (spec := find_spec(top)) is None:
         near = suggest(top, [file.stem for file in Path(order.folder).glob("*.py")])

@@ -23,6 +23,7 @@ def read(job: Job, folder: Path) -> Measurement:
         notes=(*_notes(job, report), *figures.timing_notes(report)),
         facts={**job.facts, **report.facts, **counts},
         answer=report.answer,
+        later_answers=report.later_answers,
         operators=report.operators,
     )
 

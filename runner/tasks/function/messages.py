@@ -14,6 +14,7 @@ class Find:
 
     function: str
     folder: str
+    import_path: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class Time:
     args: Mapping[str, Any]
     threads: int
     max_warmup_s: float
+    answer_all: bool = False
     profile: bool = False
 
 

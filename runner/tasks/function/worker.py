@@ -23,6 +23,7 @@ from runner.worker.messages import Report
 from runner.worker.outputs import answer, checked
 from runner.worker.program import carry_out, leave_report
 
+_LATER_ANSWERS = 9
 _ELSEWHERE = 0.02
 """The share of a call's work that may be done off the main thread, for that to be pinned."""
 
@@ -45,6 +46,9 @@ def measure(order: Time, attempt: Path) -> None:
         cold_s, result = call.first()
         first_answer = answer({}, checked(result))
         del result
+        # A function may go through inputs of its own, one a call.
+        later = _LATER_ANSWERS if order.answer_all else 0
+        later_answers = tuple(answer({}, checked(call.function())) for _ in range(later))
         profiler = Profiler(call.function, folder) if order.profile else None
         call.function = profiler.function if profiler else call.function
         before = _cpu_s()
@@ -60,6 +64,7 @@ def measure(order: Time, attempt: Path) -> None:
         times_s=times_s,
         facts=_facts(call.gpus),
         answer=first_answer,
+        later_answers=later_answers,
         operators=operators,
     )
     leave_report(report, attempt)

@@ -34,7 +34,7 @@ class Calls:
         if subject.model is None:
             raise RunnerError("this command was planned, but its model was never prepared")
         self._batches, self._rows, self._made = batches, rows, 0
-        self.first_answer: Answer | None = None
+        self.answers: list[Answer] = []
         self.engine: Inference = subject.engine.start()
         start = perf_counter()
         self.engine.load(subject.model.path)
@@ -51,8 +51,7 @@ class Calls:
         result = call()
         elapsed_s = perf_counter() - start
         if rounds == 0:
-            outputs = self._outputs(result)
-            self.first_answer = self.first_answer or answer(self._batches[index], outputs)
+            self.answers.append(answer(self._batches[index], self._outputs(result)))
         return Timing({"latency": elapsed_s}, self._rows)
 
     def outputs(self, batch: Batch) -> Outputs:

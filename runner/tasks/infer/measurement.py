@@ -49,7 +49,14 @@ def read(engine: Engine, job: Job, folder: Path) -> Measurement:
     )
     series = figures.distribution(report)
     return Measurement(
-        metrics, series, notes, facts, tuple(checks), report.answer, report.operators
+        metrics,
+        series,
+        notes,
+        facts,
+        tuple(checks),
+        report.answer,
+        report.operators,
+        report.later_answers,
     )
 
 

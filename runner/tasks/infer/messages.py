@@ -33,6 +33,7 @@ class Infer:
     batches: Batches
     max_warmup_s: float
     profile: bool = False
+    answer_all: bool = False
 
 
 @dataclass(frozen=True)

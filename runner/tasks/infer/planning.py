@@ -76,6 +76,7 @@ def command(engine: Engine, job: Job, folder: Path) -> Command:
         batches=options.batches(job),
         max_warmup_s=options.max_warmup_seconds,
         profile=getattr(engine, "profile", False),
+        answer_all=job.is_compared,
     )
     budget, threads = budget_of(job.measure), engine.blas_threads(job)
     return worker(job.python, "runner.tasks.infer.worker", infer, folder, budget, threads)

@@ -21,6 +21,8 @@ def infer(order: Infer) -> None:
     call = Calls(order.subject, batches, order.batches.batch_size or 1)
     cold_s = call().seconds["latency"]
     warmup_s, settled = live.warm_up(call, order.max_warmup_s)
+    while order.answer_all and len(call.answers) < len(batches):
+        warmup_s += (call().seconds["latency"],)
     profiler = getattr(call.engine, "profile", None) if order.profile else None
     times_s, operators = live.serve(channel, call, profiler)
     report = Report(
@@ -30,7 +32,8 @@ def infer(order: Infer) -> None:
         settled=settled,
         times_s=times_s,
         facts={"python": platform.python_version(), **call.engine.facts()},
-        answer=call.first_answer,
+        answer=call.answers[0],
+        later_answers=tuple(call.answers[1:] if order.answer_all else ()),
         operators=operators,
     )
     leave_report(report)

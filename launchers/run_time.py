@@ -1,0 +1,37 @@
+"""For how long a program ran, by a clock that stands still while the runner has it frozen."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from runner.core import logs
+from runner.core.errors import RunnerError, SettingError, suggest
+from runner.core.measurement import Metric
+from runner.core.settings import compile_pattern
+
+_ENDS = ("from", "to")
+
+
+def check_timed(timed: Mapping[str, str]) -> None:
+    for key, pattern in timed.items():
+        if key not in _ENDS:
+            raise SettingError(f"timed.{key}", "is not a setting", suggest(key, _ENDS))
+        compile_pattern(pattern, f"timed.{key}")
+
+
+def run_time(folder: Path, timed: Mapping[str, str]) -> Metric:
+    """From the first line that matches `from`, to the next that matches `to`. Both are optional."""
+    if (ended_s := logs.run_time_s(folder)) is None:
+        raise RunnerError(f"its time was not recorded in {logs.CLOCK_FILE}")
+    times_s, lines = {"from": 0.0, "to": ended_s}, logs.timed_lines(folder)
+    for key in filter(timed.__contains__, _ENDS):
+        pattern = compile_pattern(timed[key], key)
+        if (at_s := next((at_s for at_s, line in lines if pattern.search(line)), None)) is None:
+            later = "later " if key == "to" and "from" in timed else ""
+            raise RunnerError(f"no {later}line of output matches timed.{key}, {timed[key]}")
+        times_s[key] = at_s
+    if times_s["to"] <= times_s["from"]:
+        raise RunnerError(
+            "both ends of workload.timed arrived at once, so the program holds its output back. "
+            "Flush it after each of those lines, or start the program with `stdbuf -oL`."
+        )
+    return Metric(times_s["to"] - times_s["from"], "s", "lower")

@@ -1,0 +1,45 @@
+"""Plans a bisection: a job for each point, and the comparison of its two ends."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from runner.core.errors import RunnerError
+from runner.core.result import Bisect, Candidates, Plan
+from runner.plan.layer import canonical
+from runner.plan.library import Library
+from runner.plan.overrides import parse_values, spell
+
+
+def values_over(word: str, library: Library) -> tuple[str, dict[str, Any]]:
+    """The key of `--over KEY=A,B,C`, and each value under its name."""
+    key, equals, text = word.partition("=")
+    if not equals:
+        raise RunnerError(f"--over {word} must be KEY=VALUES, as in batch_size=1,2,4,8")
+    values = parse_values(key, text, library)
+    named = {value if isinstance(value, str) else spell((), value)[1:]: value for value in values}
+    return ".".join(canonical((key.lstrip("+"),))), named
+
+
+def sides(words: Sequence[str], key: str, values: Sequence[Any]) -> tuple[list[str], list[str]]:
+    """The overrides that compare the first point with each, itself included."""
+    if len(values) < 2:
+        raise RunnerError(f"bisect needs at least two points, and has {len(values)}")
+    spelt = [spell((), value)[1:] for value in values]
+    return [*words, f"{key}={spelt[0]}"], [f"{key}={','.join(spelt)}"]
+
+
+def plan(
+    compared: Plan, words: Sequence[str], key: str, points: Mapping[str, Any]
+) -> tuple[Plan, Candidates]:
+    """`compared` is the plan for `sides`."""
+    if len(compared.pairs) != len(points):
+        raise RunnerError(
+            f"bisect follows one job along {key}, but these overrides give "
+            f"{len(compared.pairs):,} for {len(points):,} points. Leave out any other sweep, "
+            "choose one case, and give each point once."
+        )
+    ends = replace(compared.slots[0], point=0), replace(compared.slots[-1], point=len(points) - 1)
+    asked = Bisect(key, tuple(points))
+    planned = replace(compared, overrides=tuple(words), slots=ends, pairs=((0, 1),), bisect=asked)
+    return planned, Candidates((compared.jobs[1::2],))

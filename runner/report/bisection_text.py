@@ -1,0 +1,38 @@
+"""A bisection on a terminal: a line for each step, and then the answer."""
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from runner.report import comparison_text, formatting
+from runner.results.run import Run
+
+_MOST_SUSPECTS = 12
+
+
+def show(run: Run, console: Console) -> None:
+    found = run.bisection
+    assert found is not None
+    steps = Table.grid(padding=(0, 2))
+    for comparison in run.comparisons:
+        sides = (run.jobs[index].params.get(found.key) for index in comparison.jobs)
+        names = " → ".join(formatting.param(v[0] if isinstance(v, list) else v) for v in sides)
+        # A step has no verdict of its own to give, so only its figure is shown.
+        said = comparison.summary.partition(": ")[2].partition(". That is")[0]
+        pairs = formatting.count(comparison.pairs, "pair") if comparison.verdict else ""
+        steps.add_row(Text(names), Text(formatting.text(said)), Text(pairs, "dim"))
+    console.print(Text(f"{run.comparisons[0].metric} along {found.key}", "bold"), steps, sep="\n")
+
+    style = {0: "bold green", 3: "bold yellow"}.get(run.exit_status, "bold red")
+    console.print(Text(f"\n{formatting.text(found.summary)}", style))
+    if found.suspects[1:]:
+        console.print(Text(f"The first changed point is one of: {_listed(found.suspects)}"))
+    if found.skipped:
+        console.print(Text(f"Did not build or run: {_listed(found.skipped)}"))
+    comparison_text.show_details(run.comparisons[-1], run.comparisons[-1].notes, console)
+    console.print(Text(f"\nSaved in {run.directory}"), soft_wrap=True)
+
+
+def _listed(points: tuple[str, ...]) -> str:
+    more = f" and {len(points) - _MOST_SUSPECTS:,} more" if points[_MOST_SUSPECTS:] else ""
+    return ", ".join(map(formatting.param, points[:_MOST_SUSPECTS])) + more

@@ -1,0 +1,108 @@
+"""A plan for each strategy, from a command's words and what this machine has."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from runner.core.errors import RunnerError
+from runner.core.result import Candidates, Plan
+from runner.machine import git, host
+from runner.plan import bisect, expand, search, versus
+from runner.plan.library import Library
+from runner.plan.overrides import require_local
+from runner.prepare.dry_run import dry_run
+from runner.prepare.sources import with_sources
+
+Folders = Sequence[str | Path]
+
+_HOST_MEMORY_SHARE = 0.8
+
+
+def for_sweep(words: Sequence[str], config_dirs: Folders = ()) -> Plan:
+    planned = expand.plan(words, Library.open(config_dirs), _thread_counts())
+    return with_sources(replace(planned, config_dirs=tuple(map(str, config_dirs))))
+
+
+def for_comparison(
+    baseline: Sequence[str],
+    candidate: Sequence[str],
+    config_dirs: Folders,
+    metric: str | None,
+    against: str | None = None,
+    check_outputs: bool = False,
+) -> Plan:
+    if against is not None:
+        if any(word.lstrip("+").startswith("runtime.commit=") for word in (*baseline, *candidate)):
+            raise RunnerError("--against chooses both sides' commits. Leave out runtime.commit.")
+        base = git.merge_base(git.top_of(Path.cwd()), against)
+        baseline, candidate = [*baseline, f"runtime.commit={base}"], [*candidate, "~runtime.commit"]
+    planned = _versus(baseline, candidate, config_dirs, metric, check_outputs)
+    dry_run(planned)  # Refuses sides that don't differ.
+    return planned
+
+
+def for_search(
+    words: Sequence[str],
+    config_dirs: Folders,
+    maximize: str | None,
+    limits: Mapping[str, float],
+    command: str = "search",
+) -> tuple[Plan, Candidates]:
+    require_local(words, command)
+    memory_gib = round(host.describe()["memory_gib"] * _HOST_MEMORY_SHARE, 1)
+    return search.plan(for_sweep(words, config_dirs), maximize, limits, memory_gib)
+
+
+def for_bisection(
+    words: Sequence[str],
+    config_dirs: Folders,
+    metric: str | None,
+    commits: str | None,
+    releases: str | None,
+    over: str | None,
+) -> tuple[Plan, Candidates]:
+    require_local(words, "bisect")
+    if [commits, releases, over].count(None) != 2:
+        raise RunnerError(
+            "bisect needs one of --commits v1.0..HEAD, --releases NAME==1.0..2.0 "
+            "and --over KEY=A,B,C"
+        )
+    points: Mapping[str, Any]
+    if commits is not None:
+        first, dots, last = commits.partition("..")
+        if not (first and dots) or last.startswith("."):
+            raise RunnerError(f"--commits {commits} must be FIRST..LAST, as in v1.0..HEAD")
+        hashes = git.commits(git.top_of(Path.cwd()), first, last or "HEAD")
+        key, points = "runtime.commit", {each: each for each in hashes}
+    elif releases is not None:
+        from runner.prepare.releases import package_lists
+
+        key, points = (
+            "runtime.packages",
+            package_lists(releases, for_sweep(words, config_dirs).jobs[0]),
+        )
+    else:
+        key, points = bisect.values_over(str(over), Library.open(config_dirs))
+    compared = _versus(*bisect.sides(words, key, list(points.values())), config_dirs, metric)
+    planned, candidates = bisect.plan(compared, words, key, points)
+    dry_run(planned)
+    return planned, candidates
+
+
+def _versus(
+    baseline: Sequence[str],
+    candidate: Sequence[str],
+    config_dirs: Folders,
+    metric: str | None,
+    check_outputs: bool = False,
+) -> Plan:
+    library, cores = Library.open(config_dirs), _thread_counts()
+    planned = versus.plan(baseline, candidate, library, cores, metric, check_outputs)
+    return with_sources(replace(planned, config_dirs=tuple(map(str, config_dirs))))
+
+
+def _thread_counts() -> list[int]:
+    """What `threads=sweep` tries: up to 15, and the physical and usable core counts."""
+    usable = host.usable_cores()
+    return sorted({*range(1, min(usable, 16)), host.physical_cores(), usable})

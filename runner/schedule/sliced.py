@@ -1,0 +1,78 @@
+"""Runs one attempt of each of two whole programs at once, frozen in turn. See execute/turns.py."""
+
+import random
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from runner.core.job import Job
+from runner.core.launcher import RUN_TIME
+from runner.core.measurement import Attempt, Measurement
+from runner.execute.limits import Exit
+from runner.execute.supervisor import Limits, Supervisor
+from runner.machine import processes
+from runner.prepare.commands import command_of
+from runner.schedule.attempt import attempt_from
+
+_KEPT = (RUN_TIME, "peak_memory")
+"""What the runner itself measures. Any other figure may come from a clock that ran on."""
+_MOST_IDLE = 0.1
+
+
+def obstacle(jobs: Sequence[Job]) -> str | None:
+    """Why these can't be sliced, as far as is known beforehand."""
+    if not processes.LINUX:
+        return "slices need Linux"
+    if any(job.hardware.vendor != "cpu" for job in jobs):
+        return "an accelerator works on while its program is frozen"
+    if checked := [c.metric for job in jobs for c in job.checks if c.metric not in (None, *_KEPT)]:
+        return f"a check needs {checked[0]}, which the program may time with its own clock"
+    return None
+
+
+def sliced(
+    supervisor: Supervisor, jobs: Sequence[Job], folders: Sequence[Path]
+) -> tuple[list[Attempt], str | None]:
+    """The two attempts, and why their times can't be trusted, if that is so."""
+    commands = [command_of(job, folder) for job, folder in zip(jobs, folders, strict=True)]
+    handles = {
+        side: supervisor.start(
+            commands[side],
+            folders[side],
+            Limits(jobs[side].timeout, jobs[side].memory_limit_gib),
+            frozen=True,
+        )
+        for side in random.SystemRandom().sample(range(2), 2)
+    }
+    supervisor.slice(list(handles.values()))
+    exits = [handles[side].wait() for side in range(2)]
+    attempts = [
+        _as_sliced(attempt_from(job, command, folder, ended, Measurement()), ended, job.tolerance)
+        for job, command, folder, ended in zip(jobs, commands, folders, exits, strict=True)
+    ]
+    doubts = (_doubt(ended, jobs[1].tolerance) for ended in exits)
+    return attempts, next(filter(None, doubts), None)
+
+
+def _as_sliced(attempt: Attempt, ended: Exit, tolerance: float) -> Attempt:
+    notes = []
+    if dropped := [name for name in attempt.metrics if name not in _KEPT]:
+        notes.append(
+            f"{', '.join(dropped)}: left out, since the program's clock ran on while frozen"
+        )
+    if ended.waiting.idle_s > max(tolerance, 0.01) * ended.wall_s:
+        notes.append("it waited at times, and kept its turn meanwhile, so the waiting is counted")
+    metrics = {name: metric for name, metric in attempt.metrics.items() if name in _KEPT}
+    notes += [note for note in attempt.notes if not note.startswith(tuple(dropped))]
+    return replace(attempt, metrics=metrics, series={}, notes=tuple(notes), turns="slices")
+
+
+def _doubt(ended: Exit, tolerance: float) -> str | None:
+    waiting = ended.waiting
+    if waiting.on_gpu:
+        return "a GPU works on while its program is frozen"
+    if waiting.gave_up or waiting.idle_s > _MOST_IDLE * ended.wall_s:
+        return "the program spends much of its time waiting"
+    if waiting.unseen_s > tolerance / 2 * ended.wall_s:
+        return "one thread sleeps while another works, and freezing would hide that waiting"
+    return None
