@@ -55,6 +55,7 @@ call = lambda: model(**feed, use_cache=False)
 sys.modules["openvino_telemetry"] = None
 import openvino
 config = {"INFERENCE_NUM_THREADS": 1, "INFERENCE_PRECISION_HINT": "f32"}
+config |= {"PERFORMANCE_HINT": "LATENCY", "ENABLE_HYPER_THREADING": True}
 request = openvino.Core().compile_model(path, "CPU", config).create_infer_request()
 call = lambda: request.infer(feed, share_inputs=True, share_outputs=True)
 """,

@@ -24,7 +24,7 @@ def sized(full: T, toy: T) -> T:
 def take_turns(sides: Mapping[str, Callable[[], T]], rounds: int) -> dict[str, list[T]]:
     """Calls every side once a round, in random order, so that drift falls on all alike."""
     results: dict[str, list[T]] = {name: [] for name in sides}
-    for _ in range(sized(rounds, 1)):
+    for _ in range(sized(rounds, min(rounds, 1))):
         for name in random.sample(list(sides), len(sides)):
             results[name].append(sides[name]())
     return results

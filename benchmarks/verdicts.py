@@ -7,27 +7,20 @@ gate. The models are BERTs of 20 layers; a slower one does real extra work.
 """
 
 import argparse
-import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 import onnx
 from ratios import sized, take_turns
+from trials import Trial, compared, neighbour, summary
 
-from runner import api
-from runner.core.progress import Progress
 from runner.models import bert
 from runner.models.messages import Dimensions
-from runner.results.store import Manifest
-from runner.schedule import plans
 
 ONE_RUN = """
 import sys, time, numpy, onnxruntime
@@ -62,37 +55,9 @@ ROWS = [
 ]
 
 
-@dataclass(frozen=True)
-class Trial:
-    verdict: str
-    ratio: float
-    wall_s: float
-    pairs: int = 1
-
-
-class Verdict(Exception):
-    """Ends a trial before the profile that follows a `fail`, which is no part of the verdict."""
-
-
-class StopAtVerdict(Progress):
-    def say(self, text: str) -> None:
-        if text.startswith("profiling"):
-            raise Verdict
-
-
 def ours(models: list[Path], threads: int, seq_len: int) -> Trial:
-    started = time.perf_counter()
-    with tempfile.TemporaryDirectory() as folder:
-        words = [f"model={models[0]}", f"threads={threads}", f"seq_len={seq_len}"]
-        words += sized([], ["measure.max_repeats=3"])
-        plan = plans.for_comparison(
-            [*words, f"output_dir={folder}"], [f"model={models[1]}"], [], None
-        )
-        with suppress(Verdict):
-            api.execute(Manifest(plan, api.provenance()), StopAtVerdict())
-        (found,) = api.load(folder).comparisons
-    print(found.summary, file=sys.stderr, flush=True)
-    return Trial(found.verdict, found.ratio, time.perf_counter() - started, found.pairs)
+    words = [f"model={models[0]}", f"threads={threads}", f"seq_len={seq_len}"]
+    return compared(words, [f"model={models[1]}"])
 
 
 def upstream(models: list[Path], threads: int, seq_len: int) -> Trial:
@@ -113,33 +78,6 @@ def model(folder: Path, side: str, layers: int, hidden: int) -> Path:
     return path
 
 
-@contextmanager
-def neighbour(busy: bool) -> Iterator[None]:
-    """A process that works a core and the memory bus, in bursts of random length."""
-    work = (
-        "import random, time\nblock = bytes(2**24)\nwhile True:\n"
-        "    end = time.time() + random.expovariate(2)\n"
-        "    while time.time() < end: bytearray(block)\n"
-        "    time.sleep(random.expovariate(4))"
-    )
-    with subprocess.Popen([sys.executable, "-c", work if busy else ""]) as process:
-        try:
-            yield
-        finally:
-            process.kill()
-
-
-def summary(trials: list[Trial]) -> str:
-    counts = Counter(trial.verdict for trial in trials)
-    ratios = [trial.ratio for trial in trials]
-    return (
-        ", ".join(f"{counts[verdict]} {verdict}" for verdict in ("pass", "fail", "inconclusive"))
-        + f"; ratio {statistics.median(ratios):.3f}, s.d. {statistics.pstdev(ratios):.3f}"
-        + f"; {statistics.median(trial.pairs for trial in trials):g} pairs"
-        + f"; {statistics.median(trial.wall_s for trial in trials):.1f} s"
-    )
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--trials", type=int, default=sized(40, 1))
@@ -148,7 +86,7 @@ def main() -> None:
     parser.add_argument("--seq-len", type=int, default=16)
     parser.add_argument("--rows", default=sized("1,2,3,4,5,6,7", "7"))
     args = parser.parse_args()
-    args.upstream_trials = args.upstream_trials or args.trials
+    args.upstream_trials = args.trials if args.upstream_trials is None else args.upstream_trials
     with tempfile.TemporaryDirectory() as name:
         for row in (ROWS[int(number) - 1] for number in args.rows.split(",")):
             sides = zip(("baseline", "candidate"), row.layers, strict=True)
@@ -162,7 +100,8 @@ def main() -> None:
                     methods["ours"]() for _ in range(args.trials - args.upstream_trials)
                 ]
             for method, trials in found.items():
-                print(f"{row.name}, {method}: {summary(trials)}", flush=True)
+                if trials:
+                    print(f"{row.name}, {method}: {summary(trials)}", flush=True)
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ SCRIPTS = sorted(file.name for file in FOLDER.glob("*.py") if "__main__" in file
 
 
 @pytest.mark.network
+@pytest.mark.needs("hyperfine")
 @pytest.mark.parametrize("script", SCRIPTS)
 def test_a_benchmark_runs_to_its_figures(script, engines_python):
     done = subprocess.run(

@@ -7,6 +7,11 @@ from typing import Any
 import torch
 import transformers
 
+# It would import these on first use, and seconds of that would count as loading the model.
+import transformers.modeling_utils
+import transformers.models.auto.modeling_auto
+import transformers.models.bert.modeling_bert
+
 from runner.core.errors import RunnerError
 from runner.models.outline import GraphInput, Outline
 from runner.models.weights import Weights

@@ -15,6 +15,8 @@ ALL_BLOCKS = "all_blocks"
 """The series whose one value is that figure for all those blocks together."""
 LATENCY_PERCENTILES = "latency_percentiles"
 """The series that holds the latency at each percentile from 0 to 100, for a report."""
+SAMPLED = 256
+"""How many of each output's values an `Answer` keeps, at most."""
 SUPERVISOR_METRICS = ("peak_memory", "peak_device_memory", "energy")
 """What the runner itself measures, whatever the launcher."""
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
 from runner.core.errors import SettingError
@@ -52,7 +52,8 @@ class Runtime:
     @property
     def is_chosen(self) -> bool:
         """Whether it names an interpreter at all."""
-        return replace(self, commit=None, build=()) != Runtime()
+        is_only_named = self.name != Runtime.name and not self.build
+        return bool(self.python or self.is_built or is_only_named)
 
     def require_one_source(self) -> None:
         """For what a user wrote. A job that has been given its built runtime does hold both."""

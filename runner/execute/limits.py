@@ -22,6 +22,10 @@ class Waiting:
     """How long its turns were drawn out because it had nothing to run."""
     unseen_s: float = 0.0
     """About how long it was frozen while one of its threads slept and others worked."""
+    queued_s: float = 0.0
+    """How long its busiest thread of each slice waited for a core."""
+    parallel_s: float = 0.0
+    """How long its other threads ran."""
     on_gpu: bool = False
     gave_up: bool = False
     """One wait was so long that both jobs were let run freely."""

@@ -27,6 +27,7 @@ class Turns:
         self._current: Tree | None = None
         self._waiting_since: float | None = None
         self._slices = 0
+        self._core_times_s: dict[str, tuple[float, float]] = {}
         self.due = self._wait_began = 0.0
 
     def tend(self) -> bool:
@@ -38,6 +39,7 @@ class Turns:
             if not self._may_freeze(tree, now):
                 return self._go_on_waiting(tree, now)
             tree.freeze(self._census)
+            self._account(tree)
         self._waiting_since = None
         if not (running := [each for each in self._trees if each.is_running]):
             return False
@@ -63,6 +65,16 @@ class Turns:
         if self._slices % _SLICES_PER_GPU_CHECK == 0 and any(map(processes.has_gpu_open, members)):
             tree.waiting.on_gpu = True
         return True
+
+    def _account(self, tree: Tree) -> None:
+        used = []
+        for thread in processes.threads(tree.members):
+            then, now = self._core_times_s.get(thread, (0.0, 0.0)), processes.core_times_s(thread)
+            self._core_times_s[thread] = now
+            used.append((now[0] - then[0], now[1] - then[1]))
+        busiest_s, queued_s = max(used, default=(0.0, 0.0))
+        tree.waiting.queued_s += max(queued_s, 0.0)
+        tree.waiting.parallel_s += sum(running_s for running_s, _ in used) - busiest_s
 
     def _go_on_waiting(self, tree: Tree, now: float) -> bool:
         if self._waiting_since is None:

@@ -117,8 +117,9 @@ class _Bisector:
 
         # From the last point that is still as the first, to the first that is as the last.
         shares = {self._first: 0.0, self._last: 1.0, **self._shares}
-        before = max(p for p, share in shares.items() if p <= around[0] and share < 1 - _MOST_OF_IT)
-        after = min(p for p, share in shares.items() if p >= around[1] and share > _MOST_OF_IT)
+        near = min(1 - _MOST_OF_IT, self._band / abs(self._change))
+        before = max(p for p, share in shares.items() if p <= around[0] and share <= near)
+        after = min(p for p, share in shares.items() if p >= around[1] and share >= 1 - near)
         if after - before == 1:  # The steps and their confirmation disagree.
             said = "No one point could be confirmed. The whole range is {change}."
             return self._unsure((self._first, self._last), ends, said)

@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Sequence
+from itertools import accumulate, pairwise
 from typing import Literal
 
-from runner.core.measurement import Answer, Attempt
+from runner.core.measurement import SAMPLED, Answer, Attempt
 
 _ROUNDING = 1e-4
 """Outputs that differ by less have only been summed in another order."""
@@ -43,7 +44,10 @@ def _difference(before: Answer, after: Answer) -> str | None:
     if not before.sample:
         return "the two programs printed different text to stdout"
     differ = "outputs differ on the same inputs," if before.inputs else "outputs differ"
-    error = math.dist(before.sample, after.sample) / (math.hypot(*before.sample) or 1)
+    # Each output by itself, or a large one would hide the rest.
+    edges = list(accumulate((min(math.prod(shape), SAMPLED) for shape in before.shapes), initial=0))
+    parts = [(before.sample[a:b], after.sample[a:b]) for a, b in pairwise(edges)]
+    error = max(math.dist(old, new) / (math.hypot(*old) or 1) for old, new in parts)
     if error > _ROUNDING:
         return f"{differ} by {error:.2g} (relative L2 error)"
     return f"{differ} though only in a few values" if error == 0 else None

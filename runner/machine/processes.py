@@ -82,6 +82,12 @@ def is_runnable(thread: str) -> bool:
     return _proc(f"{thread}/stat").rpartition(b")")[2][1:2] == b"R"
 
 
+def core_times_s(thread: str) -> tuple[float, float]:
+    """How long it has been on a core, and how long it has waited for one."""
+    running_ns, queued_ns, *_ = _proc(f"{thread}/schedstat").split() or (b"0", b"0")
+    return int(running_ns) / 1e9, int(queued_ns) / 1e9
+
+
 def is_on_a_timer(thread: str) -> bool:
     return b"nanosleep" in _proc(f"{thread}/wchan")
 

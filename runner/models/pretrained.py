@@ -118,7 +118,7 @@ def _dimensions(model: Model, cache: Cache) -> Dimensions:
         if config.get(key, ours) != ours:
             raise RunnerError(
                 f"its {CONFIG} has {key}={config[key]}, but we build only BERT with {key}={ours}. "
-                "For inference, export the model to ONNX first."
+                "For inference, use launcher=torch, or export the model to ONNX first."
             )
     for key in _DIMENSIONS.values():
         if type(config.get(key)) is not int or config[key] < 1:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from runner.core.job import Job
 from runner.core.launcher import RUN_TIME
-from runner.core.measurement import Attempt, Measurement
+from runner.core.measurement import ALL_BLOCKS, BLOCKS, Attempt, Measurement
 from runner.execute.limits import Exit
 from runner.execute.supervisor import Limits, Supervisor
 from runner.machine import processes
@@ -17,6 +17,7 @@ from runner.schedule.attempt import attempt_from
 _KEPT = (RUN_TIME, "peak_memory")
 """What the runner itself measures. Any other figure may come from a clock that ran on."""
 _MOST_IDLE = 0.1
+_MOST_PARALLEL = 0.2
 
 
 def obstacle(jobs: Sequence[Job]) -> str | None:
@@ -50,6 +51,9 @@ def sliced(
         _as_sliced(attempt_from(job, command, folder, ended, Measurement()), ended, job.tolerance)
         for job, command, folder, ended in zip(jobs, commands, folders, exits, strict=True)
     ]
+    # Where threads compete with one another, waiting for a core is the program's own doing.
+    if all(ended.waiting.parallel_s < _MOST_PARALLEL * ended.wall_s for ended in exits):
+        attempts = list(map(_without_queueing, attempts, exits))
     doubts = (_doubt(ended, jobs[1].tolerance) for ended in exits)
     return attempts, next(filter(None, doubts), None)
 
@@ -65,6 +69,14 @@ def _as_sliced(attempt: Attempt, ended: Exit, tolerance: float) -> Attempt:
     metrics = {name: metric for name, metric in attempt.metrics.items() if name in _KEPT}
     notes += [note for note in attempt.notes if not note.startswith(tuple(dropped))]
     return replace(attempt, metrics=metrics, series={}, notes=tuple(notes), turns="slices")
+
+
+def _without_queueing(attempt: Attempt, ended: Exit) -> Attempt:
+    """With the figure for its pair, less the delays that came from other processes."""
+    if attempt.status != "ok":
+        return attempt
+    figure = attempt.metrics[RUN_TIME].value * (1 - ended.waiting.queued_s / ended.wall_s)
+    return replace(attempt, series={BLOCKS: (figure,), ALL_BLOCKS: (figure,)})
 
 
 def _doubt(ended: Exit, tolerance: float) -> str | None:

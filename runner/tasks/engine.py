@@ -3,10 +3,11 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from importlib import import_module
+from inspect import get_annotations
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Protocol
 
-from runner.core.errors import SettingError
+from runner.core.errors import RunnerError, SettingError
 from runner.core.job import Job
 from runner.core.launcher import Command, Dependency, Need
 from runner.core.measurement import BlockMetrics, Measurement
@@ -49,7 +50,15 @@ class Engine:
 
     def settings(self, job: Job) -> dict[str, Any]:
         """The arguments of the worker half's constructor."""
-        return {"threads": job.threads or 0, **plain(self)}
+        if "__dataclass_fields__" not in vars(kind := type(self)) and get_annotations(kind):
+            raise RunnerError(
+                f"{kind.__name__} has fields, so put @dataclass(frozen=True) above it"
+            )
+        settings = {"threads": job.threads or 0, **plain(self)}
+        settings.pop("profile", None)  # The task acts on that one.
+        if set(self.precisions) - {"fp32", *self.converted}:
+            settings["precision"] = job.precision or "fp32"
+        return settings
 
     # The launcher's contract, which the task fulfils.
 

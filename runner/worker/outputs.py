@@ -7,24 +7,22 @@ import hashlib
 import math
 from array import array
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import is_dataclass
-from itertools import islice
+from dataclasses import fields, is_dataclass
 from typing import Any
 
 from runner.core.errors import RunnerError
-from runner.core.measurement import Answer
+from runner.core.measurement import SAMPLED, Answer
 
-_SAMPLED = 256
 _MOST_OUTPUTS = 256
-_DEEPEST = 4
+_DEEPEST = 8
 
 Outputs = dict[str, Any]
-"""By name: NumPy arrays of numbers, or for Python's own numbers an `array`."""
+"""By name: NumPy arrays of numbers, or for Python's own numbers and text an `array`."""
 
 
 def checked(result: object) -> Outputs:
     """The numbers in a result. Raises for NaN or infinity: a fast wrong answer is no result."""
-    outputs = dict(islice(_numbers_in(result, "", _DEEPEST), _MOST_OUTPUTS))
+    outputs = dict(_numbers_in(result, "", _DEEPEST))
     for name, values in outputs.items():
         if not _is_finite(values):
             raise RunnerError(f"{f'output {name}' if name else 'the output'} holds NaN or infinity")
@@ -34,11 +32,16 @@ def checked(result: object) -> Outputs:
 def answer(inputs: Mapping[str, Any], outputs: Outputs) -> Answer:
     # By value, so that a model with int32 inputs can be held against one with int64.
     given = [inputs[name].astype("float64") for name in sorted(inputs)]
+    # Engines name a model's outputs differently, but keep their order. A function's dict may not.
+    kept = [outputs[name] for name in (outputs if given else sorted(outputs))]
+    digest = _digest(kept if given else map(_by_value, kept))
+    if rest := kept[_MOST_OUTPUTS:]:
+        kept[_MOST_OUTPUTS:] = [array("d", (value for each in rest for value in _sample(each)))]
     return Answer(
         inputs=_digest(given) if given else "",
-        digest=_digest(outputs.values()),
-        shapes=tuple(getattr(each, "shape", None) or (_size(each),) for each in outputs.values()),
-        sample=tuple(value for each in outputs.values() for value in _sample(each)),
+        digest=digest,
+        shapes=tuple(getattr(each, "shape", None) or (_size(each),) for each in kept),
+        sample=tuple(value for each in kept for value in _sample(each)),
     )
 
 
@@ -46,6 +49,8 @@ def _numbers_in(value: Any, name: str, depth: int) -> Iterator[tuple[str, Any]]:
     if hasattr(value, "__array__") and not isinstance(value, type):
         if (values := _on_host(value)).dtype.kind in "biuf":
             yield name, values
+    elif isinstance(value, str | bytes):
+        yield name, array("B", value.encode(errors="replace") if isinstance(value, str) else value)
     elif _is_number(value):
         yield name, array("d", [value])
     elif isinstance(value, list | tuple) and value and all(map(_is_number, value)):
@@ -60,7 +65,11 @@ def _parts(value: Any) -> Iterable[tuple[object, object]]:
         return value.items()
     if isinstance(value, list | tuple):
         return enumerate(value)
-    return getattr(value, "__dict__", {}).items() if is_dataclass(value) else ()
+    return (
+        ((f.name, getattr(value, f.name, None)) for f in fields(value))
+        if is_dataclass(value)
+        else ()
+    )
 
 
 def _is_number(value: object) -> bool:
@@ -75,12 +84,17 @@ def _on_host(value: Any) -> Any:
         value = value.float() if str(value.dtype).endswith("bfloat16") else value
     elif hasattr(value, "__cuda_array_interface__") and hasattr(value, "get"):  # CuPy
         value = value.get()
-    return np.asarray(value)
+    values = np.asarray(value)
+    return np.stack([values.real, values.imag], -1) if values.dtype.kind == "c" else values
+
+
+def _by_value(values: Any) -> Any:
+    return values if isinstance(values, array) else values.astype("float64")
 
 
 def _is_finite(values: Any) -> bool:
     if isinstance(values, array):
-        return all(map(math.isfinite, values))
+        return values.typecode == "B" or all(map(math.isfinite, values))
     import numpy as np
 
     return bool(np.isfinite(values).all())
@@ -93,9 +107,9 @@ def _size(values: Any) -> int:
 def _sample(values: Any) -> list[float]:
     """Evenly spaced values, the first and the last among them."""
     flat, size = getattr(values, "flat", values), _size(values)
-    if size <= _SAMPLED:
+    if size <= SAMPLED:
         return [float(value) for value in flat]
-    places = [*(int(n * ((size - 1) / (_SAMPLED - 1))) for n in range(_SAMPLED - 1)), size - 1]
+    places = [*(int(n * ((size - 1) / (SAMPLED - 1))) for n in range(SAMPLED - 1)), size - 1]
     return [float(flat[place]) for place in places]
 
 

@@ -35,7 +35,8 @@ def carry_out(
     except Exception as error:
         traceback.print_exc()
         what = "out of memory" if isinstance(error, MemoryError) else type(error).__name__
-        _complain(label, f"{what}: {error}")
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        _complain(label, f"{what}: {error} ({Path(place.filename).name}:{place.lineno})")
         return 1
     return 0
 

@@ -152,7 +152,7 @@ def test_a_hook_that_would_import_the_working_tree_on_both_sides_is_refused(writ
         sys.meta_path.insert(0, First)
         """
     monkeypatch.setenv("PYTHONPATH", str(write("../hook/sitecustomize.py", hook).parent.resolve()))
-    with pytest.raises(runner.RunnerError, match="would import mine from .*whichever commit"):
+    with pytest.raises(runner.RunnerError, match=r"would import mine from .*whichever commit"):
         runner.compare("workload=rate", against="HEAD")
 
 
@@ -187,7 +187,7 @@ def test_what_git_cannot_find_is_refused_with_the_cure(monkeypatch, write):
     git("clone", "--quiet", "--depth=1", Path("origin").absolute().as_uri(), "clone")
     monkeypatch.chdir("clone")
     assert rates(runner.run("workload=rate runtime.commit=HEAD")) == [2]
-    with pytest.raises(runner.RunnerError, match="shallow.*git fetch --unshallow"):
+    with pytest.raises(runner.RunnerError, match=r"shallow.*git fetch --unshallow"):
         runner.compare("workload=rate", against="HEAD~1")
     with pytest.raises(runner.RunnerError, match="uses no file of the repository"):
         runner.compare("model=bert_tiny", against="HEAD")

@@ -143,3 +143,8 @@ def test_a_calibrated_cpu_file_runs_as_it_is(cli):
     assert cli("calibrate", "mine", "hardware=cpu", *words).status == 0
     (job,) = runner.run("hardware=mine measure.repeats=1").jobs
     assert (job.status, job.params["batch_size"], job.checks[0].name) == ("ok", 2, "throughput")
+
+
+def test_python_can_search(toy):
+    run = runner.search("workload=toy batch_size=range(1,9)", limits={"throughput": 300})
+    assert (run.exit_status, run.best[0]["batch_size"]) == (0, 8)

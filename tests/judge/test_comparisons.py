@@ -46,10 +46,10 @@ def test_a_side_that_slows_down_late_is_timed_for_longer_and_fails():
     assert found.notes == ("the candidate fell behind as it ran, so only long pairs count",)
 
 
-@pytest.mark.parametrize(("every", "cost"), [(40, 9), (200, 41)])
-def test_a_rare_slow_call_fails_and_the_cost_is_said_to_be_in_the_tail(every, cost):
+@pytest.mark.parametrize(("every", "cost", "ratio"), [(40, 9, 500 / 596), (200, 41, 500 / 580)])
+def test_a_rare_slow_call_fails_and_the_cost_is_said_to_be_in_the_tail(every, cost, ratio):
     found, _ = followed(lambda block: 1 / cost if block % every == every - 1 else 1)
-    assert (found.verdict, found.ratio) == ("fail", pytest.approx(0.86, abs=0.01))
+    assert (found.verdict, found.ratio) == ("fail", pytest.approx(ratio, abs=0.01))
     assert "The cost is in the tail: a typical call is 0." in found.summary
 
 

@@ -9,6 +9,7 @@ import pytest
 
 import runner
 from runner import api
+from runner.plan.plugins import launcher_of
 from runner.schedule import plans
 
 QUICK = ["threads=1", "seq_len=8", "measure.iterations=8", "measure.max_repeats=3", "tolerance=0.9"]
@@ -53,6 +54,20 @@ def test_a_workloads_section_for_engines_reaches_any_and_gives_way_to_a_named_on
     assert [(job.options["head"], job.seq_len) for job in jobs] == [("squad", 9), ("squad", 7)]
     with pytest.raises(runner.RunnerError, match="is mine, which can't run the task train"):
         api.plan("workload=bert_train launcher=mine")
+
+
+def test_a_third_partys_engine_is_told_a_precision_that_no_converted_file_gives_it(write):
+    body = "tasks = {'infer': 'a.B'}; precisions = ('fp32', 'bf16'); profile: bool = False"
+    write(
+        "own.py",
+        f"import dataclasses, runner\nclass Bare(runner.Engine): {body}\n"
+        f"@dataclasses.dataclass(frozen=True)\nclass Own(runner.Engine): {body}",
+    )
+    write("conf/launcher/own.yaml", "_target_: own.Own")
+    job = api.plan("launcher=own precision=bf16 threads=1").jobs[0]
+    assert launcher_of(job).launcher.settings(job) == {"threads": 1, "precision": "bf16"}
+    with pytest.raises(runner.RunnerError, match="Bare has fields, so put @dataclass"):
+        api.plan("launcher=own launcher._target_=own.Bare")
 
 
 def test_a_third_partys_own_live_worker_is_compared_by_whole_runs(write):

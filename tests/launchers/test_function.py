@@ -87,6 +87,8 @@ def test_a_mistake_in_the_config_is_refused(function, word, message):
         ),
         ("def maek(): ...", "has no make. Did you mean maek?"),
         ("def make(width): ...", "bench.make can't take workload.args: make() missing 1 required"),
+        ("def make(): return lambda x: x", "can't be called with no arguments"),
+        ("def make(): return lambda: map(str, [1])", "returned a generator or an iterator"),
         ("def make(): return 3", "returned int, which can't be called"),
         ("def make(): return lambda: (x for x in 'ab')", "returned a generator"),
         ("def make(): return lambda: {'loss': float('nan')}", "output loss holds NaN or infinity"),

@@ -6,7 +6,7 @@ import platform
 import resource
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable, Iterator
 from functools import partial, reduce
 from importlib import metadata
 from pathlib import Path
@@ -87,9 +87,9 @@ class _Calls:
             result = run(result)
         self.gpus.wait(result)
         elapsed_s = time.perf_counter() - start
-        if inspect.isgenerator(result) or inspect.isasyncgen(result):
+        if isinstance(result, Iterator | AsyncIterator):
             raise RunnerError(
-                "the function returned a generator, so none of its work was done. "
+                "the function returned a generator or an iterator, so its work may not have been done. "
                 "Use it up within the call, as list(...) does."
             )
         return elapsed_s, result
@@ -129,6 +129,14 @@ def _made(make: Callable[..., Any], order: Time) -> Callable[[], Any]:
             f"{order.function} returned {type(function).__name__}, which can't be called. It is "
             "run once to set things up, and must return the function to time."
         )
+    try:
+        inspect.signature(function).bind()
+    except TypeError as error:
+        cure = "Wrap it, as in: return lambda: step(x)"
+        problem = f"returned a function that can't be called with no arguments ({error})"
+        raise RunnerError(f"{order.function} {problem}. {cure}") from None
+    except ValueError:  # Some built-ins have no signature.
+        pass
     return function
 
 

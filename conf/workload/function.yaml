@@ -1,0 +1,2 @@
+# Your own Python function, with no file of config: workload=function function=bench.make
+launcher: function
