@@ -1,4 +1,4 @@
-"""How often `runner bisect` names the one commit of 32 that adds 6% to the script of programs.py."""
+"""How often `runner bisect` names the one commit of 32 that adds 6% to programs.py's script."""
 
 import argparse
 import random

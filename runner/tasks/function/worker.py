@@ -89,8 +89,8 @@ class _Calls:
         elapsed_s = time.perf_counter() - start
         if isinstance(result, Iterator | AsyncIterator):
             raise RunnerError(
-                "the function returned a generator or an iterator, so its work may not have been done. "
-                "Use it up within the call, as list(...) does."
+                "the function returned a generator or an iterator, so its work may not have "
+                "been done. Use it up within the call, as list(...) does."
             )
         return elapsed_s, result
 
