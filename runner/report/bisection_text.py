@@ -1,5 +1,7 @@
 """A bisection on a terminal: a line for each step, and then the answer."""
 
+import re
+
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
@@ -17,8 +19,9 @@ def show(run: Run, console: Console) -> None:
     for comparison in run.comparisons:
         sides = (run.jobs[index].params.get(found.key) for index in comparison.jobs)
         names = " → ".join(formatting.param(v[0] if isinstance(v, list) else v) for v in sides)
-        # A step has no verdict of its own to give, so only its figure is shown.
-        said = comparison.summary.partition(": ")[2].partition(". That is")[0]
+        # A step's verdict and interval are against the tolerance, which is not what it was asked.
+        said = comparison.summary.partition(": ")[2]
+        said = re.split(r" \(|\. That is", said)[0] if comparison.verdict else said
         pairs = formatting.count(comparison.pairs, "pair") if comparison.verdict else ""
         steps.add_row(Text(names), Text(formatting.text(said)), Text(pairs, "dim"))
     console.print(Text(f"{run.comparisons[0].metric} along {found.key}", "bold"), steps, sep="\n")
