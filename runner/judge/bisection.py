@@ -86,11 +86,8 @@ class _Bisector:
             if not untried:
                 break
             point = min(untried, key=partial(_from_middle, before, after))
-            match = self._compare((self._first, point), self._is_enough_for_step)
-            if match.obstacle():
-                self._skipped.append(point)
+            if not (match := self._step(point)):
                 continue
-            self._shares[point] = fmean(self._logs(match.pairs)) / self._change
             if (has_changed := self._has_changed(match.pairs)) is None:
                 unclear.append(point)
             else:
@@ -115,11 +112,7 @@ class _Bisector:
                 said = "The change lies between {before} and {after}: {change}. The points between "
                 return self._unsure(around, match, said + "did not run, or stayed unclear." + more)
 
-        # From the last point that is still as the first, to the first that is as the last.
-        shares = {self._first: 0.0, self._last: 1.0, **self._shares}
-        near = min(1 - _MOST_OF_IT, self._band / abs(self._change))
-        before = max(p for p, share in shares.items() if p <= around[0] and share <= near)
-        after = min(p for p, share in shares.items() if p >= around[1] and share >= 1 - near)
+        before, after = self._spread(around)
         if after - before == 1:  # The steps and their confirmation disagree.
             said = "No one point could be confirmed. The whole range is {change}."
             return self._unsure((self._first, self._last), ends, said)
@@ -127,6 +120,31 @@ class _Bisector:
             match = self._compare((before, after), self._is_enough_for_step)
         said = "The change is spread over several points, between {before} and {after}: {change}."
         return self._unsure((before, after), None if match.obstacle() else match, said)
+
+    def _spread(self, around: tuple[int, int]) -> tuple[int, int]:
+        """From the last point that is still as the first, to the first that is as the last."""
+        near = min(1 - _MOST_OF_IT, self._band / abs(self._change))
+        while True:
+            shares = {self._first: 0.0, self._last: 1.0, **self._shares}
+            before = max(p for p, share in shares.items() if p <= around[0] and share <= near)
+            after = min(p for p, share in shares.items() if p >= around[1] and share >= 1 - near)
+            gaps = (
+                range(before + 1, min(around[0], *(p for p in shares if p > before))),
+                range(max(around[1], *(p for p in shares if p < after)) + 1, after),
+            )
+            untried = ([p for p in gap if p not in self._skipped] for gap in gaps)
+            if not (points := next(filter(None, untried), None)):
+                return before, after
+            self._step(points[len(points) // 2])
+
+    def _step(self, point: int) -> Match | None:
+        """Holds a point against the first one. None if it has to be skipped."""
+        match = self._compare((self._first, point), self._is_enough_for_step)
+        if match.obstacle():
+            self._skipped.append(point)
+            return None
+        self._shares[point] = fmean(self._logs(match.pairs)) / self._change
+        return match
 
     def _is_enough_for_ends(self, pairs: Sequence[Pair]) -> bool:
         if len(pairs) < self._looks.fewest or len(pairs) >= self._looks.most:

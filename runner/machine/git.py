@@ -81,6 +81,10 @@ def changed_files(top: str | Path, untracked: bool = True) -> list[str]:
     return [entry[3:] for entry in _entries(top, "status", "--porcelain", "--no-renames", scope)]
 
 
+def has_file(top: str, commit: str, name: str) -> bool:
+    return bool(run(top, "ls-tree", commit, "--", name))
+
+
 def files(top: str | Path, *patterns: str) -> list[str]:
     return _entries(top, "ls-files", "--cached", "--others", "--exclude-standard", *patterns)
 

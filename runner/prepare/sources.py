@@ -2,7 +2,9 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+import os
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
@@ -11,11 +13,14 @@ from typing import Any
 from runner.core.errors import SettingError
 from runner.core.files import cache_dir, user_path
 from runner.core.job import Job, Source
+from runner.core.launcher import FOLDER
 from runner.core.result import Plan
 from runner.machine import git
 from runner.plan import unused_settings
 from runner.plan.plugins import launcher_of
 from runner.prepare import runtimes
+
+_SCRIPTS = (".sh", ".bash", ".js", ".jl", ".R", ".rb", ".pl", ".lua")
 
 
 def checkouts_dir() -> Path:
@@ -63,6 +68,8 @@ class _Repository:
                 f"has no effect, since workload={job.workload} uses no file of the repository",
                 "Measure a model that is kept there, or a command or a function.",
             )
+        if job.launcher == "command":
+            self._check_paths(launcher.command(moved, Path(FOLDER)).argv, commit)
         if not ref:
             return moved
         words = (
@@ -70,6 +77,24 @@ class _Repository:
             for w in job.overrides
         )
         return replace(moved, runtime=replace(job.runtime, commit=commit), overrides=tuple(words))
+
+    def _check_paths(self, argv: Sequence[str], commit: str) -> None:
+        """A full path leads out of the checkout. A script there imports its neighbours too."""
+        prefix = f"{self._top}/"
+        for word in argv:
+            for tail in word.split(prefix)[1:]:
+                for name in (tail, re.split(r"[\s'\";]", tail)[0]):
+                    path = Path(prefix + name)
+                    if any(map(path.is_relative_to, self._ours)) or not os.access(path, os.F_OK):
+                        continue
+                    is_program = path.is_file() and os.access(path, os.X_OK)
+                    is_code = path.suffix in _SCRIPTS or is_program
+                    if path.suffix == ".py" or (is_code and git.has_file(self._top, commit, name)):
+                        raise SettingError(
+                            "workload.command",
+                            f"names {path}, so every commit would use the working tree's {name}",
+                            "Write it as a relative path, and have it in each commit.",
+                        )
 
     @cached_property
     def _edits(self) -> dict[str, str]:

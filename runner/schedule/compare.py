@@ -17,7 +17,7 @@ from runner.schedule.session import Session
 from runner.schedule.side_by_side import side_by_side
 
 _PROFILE_S = 0.5
-_NOT_TOGETHER = "the two sides did not run side by side"
+_NOT_TOGETHER = "a side failed while both were alive"
 
 
 def compare(session: Session) -> None:

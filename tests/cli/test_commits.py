@@ -170,6 +170,7 @@ def test_submodules_and_lfs_files_are_there_or_are_named_as_missing():
 
     commit({})
     git("submodule", "--quiet", "deinit", "--force", "library")
+    Path("big.bin").unlink()  # Or `git status` may store its content again.
     shutil.rmtree(".git/lfs/objects")
     (job,) = runner.run("workload=rate runtime.commit=HEAD")
     assert [note.partition(" (")[0] for note in job.notes] == [
@@ -208,3 +209,20 @@ def test_a_comparison_is_not_resumed_on_a_working_tree_that_has_changed(cli, wri
 def test_a_released_files_own_key_keeps_its_meaning(key, write):
     write("conf/workload/w.yaml", f'launcher: command\ncommand: [echo, "${{{key}}}"]\n{key}: mine')
     assert runner.run("workload=w", dry_run=True).jobs[0].command == ("echo", "mine")
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        '[sh, "${workdir}/rate.sh"]',
+        '[sh, -c, "sh ${workdir}/rate.sh; true"]',
+        '[sh, "${workdir}/new.py"]',
+    ],
+)
+def test_a_script_that_both_sides_would_take_from_the_working_tree_is_refused(cli, write, command):
+    commit(rate(100))
+    write("new.py", "echo rate 50")
+    write("conf/workload/rate.yaml", RATE.replace("[sh, rate.sh]", command))
+    done = cli("compare", "workload=rate", "--against", "main")
+    assert done.status == 2
+    assert "Write it as a relative path" in " ".join(done.err.split())

@@ -85,7 +85,7 @@ NAP_BESIDE = "import subprocess; nap = subprocess.Popen(['sleep', '0.2'])\n" + S
         (SPIN + "time.sleep(0.2)", [], "spends much of its time waiting"),
         (NAP_BESIDE, [], "whole runs alternated"),
         (ONE_AT_A_TIME % "", [], "spends much of its time waiting"),
-        (ONE_AT_A_TIME % " | fcntl.LOCK_NB", [], "did not run side by side"),
+        (ONE_AT_A_TIME % " | fcntl.LOCK_NB", [], "failed while both were alive"),
         (SPIN, ["hardware=v100", "hardware.verify=false"], "an accelerator works on"),
         (SPIN, ["measure.slices=false"], None),
     ],
