@@ -80,21 +80,20 @@ class _Repository:
 
     def _check_paths(self, argv: Sequence[str], commit: str) -> None:
         """A full path leads out of the checkout. A script there imports its neighbours too."""
-        prefix = f"{self._top}/"
-        for word in argv:
-            for tail in word.split(prefix)[1:]:
-                for name in (tail, re.split(r"[\s'\";]", tail)[0]):
-                    path = Path(prefix + name)
-                    if any(map(path.is_relative_to, self._ours)) or not os.access(path, os.F_OK):
-                        continue
-                    is_program = path.is_file() and os.access(path, os.X_OK)
-                    is_code = path.suffix in _SCRIPTS or is_program
-                    if path.suffix == ".py" or (is_code and git.has_file(self._top, commit, name)):
-                        raise SettingError(
-                            "workload.command",
-                            f"names {path}, so every commit would use the working tree's {name}",
-                            "Write it as a relative path, and have it in each commit.",
-                        )
+        tails = [tail for word in argv for tail in word.split(f"{self._top}/")[1:]]
+        # A path may fill its word, spaces and all, or stand within a line for a shell.
+        names = (name for tail in tails for name in (tail, re.split(r"[\s'\";]", tail)[0]))
+        for name in dict.fromkeys(names):
+            path = Path(f"{self._top}/{name}")
+            if any(map(path.is_relative_to, self._ours)) or not os.access(path, os.F_OK):
+                continue
+            is_code = path.suffix in _SCRIPTS or (path.is_file() and os.access(path, os.X_OK))
+            if path.suffix == ".py" or (is_code and git.has_file(self._top, commit, name)):
+                raise SettingError(
+                    "workload.command",
+                    f"names {path}, so every commit would use the working tree's {name}",
+                    "Write it as a relative path, and have it in each commit.",
+                )
 
     @cached_property
     def _edits(self) -> dict[str, str]:
