@@ -47,6 +47,8 @@ class Bisect:
 
     key: str
     points: tuple[str, ...]
+    subjects: Mapping[str, str] = field(default_factory=dict)
+    """Where the points are commits, the first line of each one's message."""
 
 
 @dataclass(frozen=True)

@@ -104,7 +104,8 @@ class Supervisor:
             obstacle = f"{names[busy[0]]} is in use by {busy[1]}"
             if time.monotonic() >= deadline:
                 self._try_lock([], holder)
-                raise RunnerError(f"{obstacle}. Gave up after {wait_s:g} s; run again later.")
+                cure = "run again later, or raise lock_timeout"
+                raise RunnerError(f"{obstacle}. Gave up after {wait_s:g} s; {cure}.")
             if obstacle != announced:
                 on_wait(announced := obstacle)
             self._listen(_LOCK_RETRY_S)

@@ -52,7 +52,8 @@ class _Bisector:
         ends = self._ends()
         whole = self._first, self._last
         if obstacle := ends.obstacle():
-            return self._answer(whole, None, f"The ends can't be compared: {obstacle}.", ()), FAILED
+            said = "The ends can't be compared: {obstacle}."
+            return self._answer(whole, None, said, (), obstacle=obstacle), FAILED
         if self._ends_differ(ends.pairs, by_total=False) is not True:
             self._by_total = self._ends_differ(ends.pairs, by_total=True) is True
         differ = self._ends_differ(ends.pairs, self._by_total)
@@ -103,14 +104,16 @@ class _Bisector:
             has_rest = rest.low * rest.high > 0 and abs(rest.centre) > self._band
             if not (has_rest and fmean(logs) / self._change < _MOST_OF_IT):
                 whole = self._worded(ends)
-                more = (
-                    f" The whole range is {whole}, so other points matter too." if has_rest else ""
-                )
+                more = " The whole range is {whole}, so other points matter too."
+                more = more if has_rest else ""
                 if around[1] - around[0] == 1:
                     said = "It changed at {after}. Against {before}, that is {change}." + more
-                    return self._answer(around, match, said, self._after(around)), PASSED
+                    return self._answer(
+                        around, match, said, self._after(around), whole=whole
+                    ), PASSED
                 said = "The change lies between {before} and {after}: {change}. The points between "
-                return self._unsure(around, match, said + "did not run, or stayed unclear." + more)
+                said += "did not run, or stayed unclear." + more
+                return self._unsure(around, match, said, whole=whole)
 
         before, after = self._spread(around)
         if after - before == 1:  # The steps and their confirmation disagree.
@@ -140,6 +143,8 @@ class _Bisector:
     def _step(self, point: int) -> Match | None:
         """Holds a point against the first one. None if it has to be skipped."""
         match = self._compare((self._first, point), self._is_enough_for_step)
+        if match.broken[0]:  # It ran before, so that is no fault of this point's.
+            match = self._compare((self._first, point), self._is_enough_for_step)
         if match.obstacle():
             self._skipped.append(point)
             return None
@@ -181,22 +186,28 @@ class _Bisector:
         return range(around[0] + 1, around[1] + 1)
 
     def _unsure(
-        self, around: tuple[int, int], match: Match | None, said: str
+        self, around: tuple[int, int], match: Match | None, said: str, **words: str
     ) -> tuple[Bisection, int]:
-        return self._answer(around, match, said, self._after(around)), INCONCLUSIVE
+        return self._answer(around, match, said, self._after(around), **words), INCONCLUSIVE
 
     def _answer(
-        self, around: tuple[int, int], match: Match | None, said: str, suspects: Sequence[int]
+        self,
+        around: tuple[int, int],
+        match: Match | None,
+        said: str,
+        suspects: Sequence[int],
+        **words: str,
     ) -> Bisection:
+        """`said` is a template over the two points, the change between them, and `words`."""
         names = self._asked.points
         before, after = (names[point] for point in around)
         change = self._worded(match) if match else "they could not be compared"
-        for name, text in {
-            "before": _short(before),
-            "after": _short(after),
-            "change": change,
-        }.items():
-            said = said.replace(f"{{{name}}}", text)
+        subject = self._asked.subjects.get(after)
+        titled = _short(after) + (f' ("{subject}")' if subject else "")
+        said = said.format(before=_short(before), after=titled, change=change, **words)
+        if (self._first, self._last) != (0, len(names) - 1) and match:
+            first, last = _short(names[self._first]), _short(names[self._last])
+            said += f" An end did not run, so only {first} to {last} was searched."
         found = Bisection(
             key=self._asked.key,
             before=before,

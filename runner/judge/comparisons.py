@@ -42,8 +42,6 @@ class Match:
     candidate: Side
     chosen_metric: str | None = None
     among: int = 1
-    method: int = 2
-    """1 for a run of the first release, which judged the typical block alone."""
 
     @property
     def metric(self) -> str:
@@ -57,14 +55,11 @@ class Match:
     @cached_property
     def pairs(self) -> list[Pair]:
         """Those that count. Once one has shown that short ones miss something, only long ones."""
-        if self.method == 1:
-            return [Pair(pair.typical, pair.typical) for pair in self._all_pairs]
         return [pair for pair in self._all_pairs if pair.is_long or not self.needs_longer]
 
     @property
     def rule(self) -> Rule:
-        better = self.sample.better or "higher"
-        return Rule.of(self.candidate.job, better, self.among, may_extend=self.method > 1)
+        return Rule.of(self.candidate.job, self.sample.better or "higher", self.among)
 
     @property
     def sample(self) -> Metric:
@@ -118,15 +113,7 @@ class Match:
         finding = self.rule.weigh(self.pairs)
         ratio = finding.ratio
         result = replace(result, ratio=ratio.centre, low=ratio.low, high=ratio.high, causes=found)
-        result = replace(result, verdict=finding.verdict)
-        if self.method == 1:
-            return self._as_first_released(result)
-        before, after = map(fmean, self._values())
-        result = replace(result, ratio_of_means=after / before if before else None)
-        more = self._tail(finding), "" if is_step else self._what_would_settle_it(finding)
-        return self._with_outputs(
-            replace(result, summary=sentences.verdict(result, self.sample, *more))
-        )
+        return self._summarised(replace(result, verdict=finding.verdict), finding, is_step)
 
     def unpaired(self) -> Comparison:
         """For sides that were measured at different times."""
@@ -174,7 +161,7 @@ class Match:
         """Not where the user has said for how long to time, or where whole runs alternate."""
         measure, last = self.candidate.job.measure, self.candidate.attempts[-1:]
         takes_turns = any(a.turns in ("blocks", "long blocks") and not a.crowded for a in last)
-        return self.method > 1 and takes_turns and not (measure.seconds or measure.iterations)
+        return takes_turns and not (measure.seconds or measure.iterations)
 
     @property
     def _lacks_long_pair(self) -> bool:
@@ -189,8 +176,6 @@ class Match:
         return [[a.metrics[self.metric].value for a in side.counted] for side in sides]
 
     def _method_notes(self) -> Iterator[str]:
-        if self.method == 1:
-            return
         drifts = [pair.drift for pair in self._all_pairs if pair.drift]
         if drifts and (self.needs_longer or 2 * len(drifts) > len(self._all_pairs)):
             is_worse = (sum(drifts) < 0) == (self.sample.better == "higher")
@@ -200,6 +185,14 @@ class Match:
             yield "a long pair had slow calls that short ones can miss, so only long pairs count"
         notes = (note for attempt in self.candidate.attempts for note in attempt.notes)
         yield from dict.fromkeys(note for note in notes if note.startswith("whole runs alternated"))
+
+    def _summarised(self, result: Comparison, finding: Finding, is_step: bool) -> Comparison:
+        before, after = map(fmean, self._values())
+        result = replace(result, ratio_of_means=after / before if before else None)
+        more = self._tail(finding), "" if is_step else self._what_would_settle_it(finding)
+        return self._with_outputs(
+            replace(result, summary=sentences.verdict(result, self.sample, *more))
+        )
 
     def _tail(self, finding: Finding) -> str:
         if not finding.is_in_tail:
@@ -237,13 +230,6 @@ class Match:
             return result
         summary = f"Inconclusive: the outputs could not be compared. On speed, {speed}"
         return replace(result, verdict="inconclusive", summary=summary)
-
-    def _as_first_released(self, result: Comparison) -> Comparison:
-        overall = self.rule.ratio([pair.total for pair in self._all_pairs])
-        if {result.verdict, self.rule.verdict(overall)} == {"pass", "fail"}:
-            note = f"the usual block disagrees with the total time ({overall.centre:.3f})"
-            result = replace(result, verdict="inconclusive", notes=(*result.notes, note))
-        return replace(result, summary=sentences.verdict_in_first_release(result))
 
     def _described(self) -> Comparison:
         before, after = self.baseline.job.params, self.candidate.job.params

@@ -5,6 +5,8 @@ from runner.core.measurement import Metric
 from runner.core.result import Comparison
 
 _TIMES = ("s", "ms", "us", "µs", "ns", "min")
+_LARGE = 1.5
+"""From here a change is a factor, since half the rate and twice the time are the same change."""
 
 
 def change(name: str, metric: Metric, ratio: float, low: float | None, high: float | None) -> str:
@@ -17,8 +19,11 @@ def change(name: str, metric: Metric, ratio: float, low: float | None, high: flo
     else:
         down, up = "lower", "higher"
 
+    is_large = is_speed and not 1 / _LARGE < ratio < _LARGE
+
     def worded(value: float) -> str:
-        return f"{_percent(value)}% {up if value > 1 else down}"
+        size = f"{_factor(value)} times" if is_large else f"{_percent(value)}%"
+        return f"{size} {up if value > 1 else down}"
 
     subject = "" if is_speed else f"{name} is "
     if ratio == low == high == 1:
@@ -29,6 +34,8 @@ def change(name: str, metric: Metric, ratio: float, low: float | None, high: flo
         ends = (low, high) if metric.better == "higher" else (high, low)  # The worse one first.
         return f"{subject}{worded(ratio)} ({worded(ends[0])} to {worded(ends[1])})"
     near, far = (low, high) if ratio > 1 else (high, low)
+    if is_large:
+        return f"{subject}{worded(ratio)} ({_factor(near)} to {_factor(far)})"
     return f"{subject}{worded(ratio)} ({_percent(near)} to {_percent(far)}%)"
 
 
@@ -41,21 +48,10 @@ def verdict(result: Comparison, metric: Metric, *more: str) -> str:
     return " ".join(filter(None, [f"{result.verdict.capitalize()}: {found}.", terms, *more]))
 
 
-def verdict_in_first_release(result: Comparison) -> str:
-    """A run that it stored still gives the very results that it had."""
-    allowed = f"the {result.tolerance * 100:g}% tolerance"
-    meaning = {
-        "pass": f"it is no worse than {allowed} allows",
-        "fail": f"it is worse than {allowed} allows",
-        "inconclusive": f"it can't be told whether that is within {allowed}",
-    }[str(result.verdict)]
-    return (
-        f"The candidate's {result.metric} is {result.ratio:.3f} times the baseline's "
-        f"({result.low:.3f} to {result.high:.3f}, {result.pairs} pairs), so {meaning}: "
-        f"{result.verdict}."
-    )
-
-
 def _percent(ratio: float) -> str:
     share = abs(ratio - 1) * 100
     return f"{share:.{1 if share < 19.95 else 0}f}"
+
+
+def _factor(ratio: float) -> str:
+    return f"{max(ratio, 1 / ratio):.2f}"

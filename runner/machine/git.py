@@ -49,6 +49,8 @@ def resolve(top: str, ref: str) -> str:
         cure = f"Did you mean origin/{ref}?"
     elif _is_shallow(top):
         cure = f"{_DEEPEN} '+refs/heads/*:refs/remotes/origin/*' --tags"
+    elif ref.partition("/")[0] in run(top, "remote").split():
+        cure = f"Run: git fetch {ref.replace('/', ' ', 1)}"
     else:
         cure = "`git log --oneline --all` shows those that there are."
     raise RunnerError(f"{ref} is no commit of {top}. {cure}")
@@ -73,6 +75,17 @@ def commits(top: str, first: str, last: str) -> list[str]:
         cure = _DEEPEN if _is_shallow(top) else "Name the older one first."
         raise RunnerError(f"{first} is not an ancestor of {last}. {cure}")
     return [ends[0], *line.split()]
+
+
+def subjects(top: str, first: str, last: str) -> dict[str, str]:
+    """The first line of each commit's message, by its hash. `first` is left out."""
+    entries = _entries(top, "log", "--no-show-signature", "--format=%H %s", f"{first}..{last}")
+    return {name: subject for name, _, subject in (entry.partition(" ") for entry in entries)}
+
+
+def changed_since(top: str, commit: str, folder: str) -> list[str]:
+    """The folder's tracked files that differ between a commit and the working tree."""
+    return _entries(top, "diff-index", "--name-only", commit, "--", folder)
 
 
 def changed_files(top: str | Path, untracked: bool = True) -> list[str]:

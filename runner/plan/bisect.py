@@ -1,6 +1,6 @@
 """Plans a bisection: a job for each point, and the comparison of its two ends."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -29,10 +29,9 @@ def sides(words: Sequence[str], key: str, values: Sequence[Any]) -> tuple[list[s
     return [*words, f"{key}={spelt[0]}"], [f"{key}={','.join(spelt)}"]
 
 
-def plan(
-    compared: Plan, words: Sequence[str], key: str, points: Mapping[str, Any]
-) -> tuple[Plan, Candidates]:
+def plan(compared: Plan, words: Sequence[str], asked: Bisect) -> tuple[Plan, Candidates]:
     """`compared` is the plan for `sides`."""
+    key, points = asked.key, asked.points
     if len(compared.pairs) != len(points):
         raise RunnerError(
             f"bisect follows one job along {key}, but these overrides give "
@@ -40,6 +39,5 @@ def plan(
             "choose one case, and give each point once."
         )
     ends = replace(compared.slots[0], point=0), replace(compared.slots[-1], point=len(points) - 1)
-    asked = Bisect(key, tuple(points))
     planned = replace(compared, overrides=tuple(words), slots=ends, pairs=((0, 1),), bisect=asked)
     return planned, Candidates((compared.jobs[1::2],))

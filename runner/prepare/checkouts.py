@@ -3,6 +3,7 @@
 import fcntl
 import hashlib
 import json
+import os
 import re
 import shutil
 from collections.abc import Callable
@@ -12,6 +13,7 @@ from pathlib import Path
 from runner.core.errors import RunnerError
 from runner.core.files import write_json
 from runner.core.job import Source
+from runner.core.launcher import Command
 from runner.machine import git
 
 _REQUIREMENTS = re.compile(
@@ -21,18 +23,18 @@ _REQUIREMENTS = re.compile(
 
 
 @dataclass(frozen=True)
-class Tree:
+class Contents:
     """What was found in a source's folder."""
 
     missing: tuple[str, ...] = ()
     requirements: dict[str, str] = field(default_factory=dict)
 
 
-def make(source: Source, build: Callable[[], bool]) -> Tree:
+def make(source: Source, build: Callable[[], bool]) -> Contents:
     """`build` returns whether it succeeded. A checkout is kept only if all went well."""
     folder, missing = Path(source.folder), list[str]()
     if source.folder == source.top:
-        return Tree((), _requirements(folder))
+        return Contents((), _requirements(folder))
     folder.parent.mkdir(parents=True, exist_ok=True)
     # Beside it, since a build may record the folder's path, and so must run in its final place.
     record = folder.with_suffix(".json")
@@ -48,7 +50,20 @@ def make(source: Source, build: Callable[[], bool]) -> Tree:
             )
             if build() and not missing:
                 write_json(record, _state(folder))
-    return Tree(tuple(missing), _requirements(folder))
+    return Contents(tuple(missing), _requirements(folder))
+
+
+def absent_scripts(source: Source, command: Command) -> list[str]:
+    """The Python files that a command names, and that only the working tree has."""
+    if not (command.cwd and Path(command.cwd).is_relative_to(source.folder)):
+        return []
+    home = source.top / Path(command.cwd).relative_to(source.folder)
+    scripts = (word for word in command.argv if word.endswith(".py"))
+    return [
+        name
+        for name in scripts
+        if os.path.exists(home / name) and not os.path.exists(Path(command.cwd, name))  # noqa: PTH110
+    ]
 
 
 def working_tree_sha256(top: str) -> str:

@@ -22,15 +22,24 @@ class Planned:
 
 
 def dry_run(plan: Plan) -> list[Planned]:
-    assessments = [preflight.Assessment(job, preflight.impossible(job)) for job in plan.jobs]
-    preflight.require_any(assessments)
-    jobs = [runtimes.planned(job) for job in plan.jobs]
-    for a, b in plan.pairs:
-        require_difference(jobs[a], jobs[b])
+    require_sound(plan)
     return [
-        Planned(slot, command_of(job, Path(FOLDER)), each.lacks)
-        for slot, each, job in zip(plan.slots, assessments, jobs, strict=True)
+        Planned(
+            slot,
+            command_of(runtimes.planned(slot.job), Path(FOLDER)),
+            preflight.impossible(slot.job),
+        )
+        for slot in plan.slots
     ]
+
+
+def require_sound(plan: Plan) -> None:
+    """Refuses a plan that could give no answer on any machine."""
+    preflight.require_any(
+        [preflight.Assessment(job, preflight.impossible(job)) for job in plan.jobs]
+    )
+    for pair in plan.pairs:
+        require_difference(*(runtimes.planned(plan.jobs[index]) for index in pair))
 
 
 def require_difference(baseline: Job, candidate: Job) -> None:

@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
@@ -69,7 +69,10 @@ class _Repository:
                 "Measure a model that is kept there, or a command or a function.",
             )
         if job.launcher == "command":
-            self._check_paths(launcher.command(moved, Path(FOLDER)).argv, commit)
+            command = launcher.command(moved, Path(FOLDER))
+            shared = self._outside([*command.argv, str(command.cwd), *command.env.values()])
+            self._refuse_scripts(self._outside(command.argv), commit)
+            moved = replace(moved, notes=(*moved.notes, *self._shared_code(shared, commit)))
         if not ref:
             return moved
         words = (
@@ -78,21 +81,37 @@ class _Repository:
         )
         return replace(moved, runtime=replace(job.runtime, commit=commit), overrides=tuple(words))
 
-    def _check_paths(self, argv: Sequence[str], commit: str) -> None:
-        """A full path leads out of the checkout. A script there imports its neighbours too."""
-        tails = [tail for word in argv for tail in word.split(f"{self._top}/")[1:]]
+    def _outside(self, words: Sequence[str]) -> dict[str, Path]:
+        """The working tree's files and folders that full paths name, and so no checkout's."""
+        tails = [tail for word in words for tail in f"{word}/".split(f"{self._top}/")[1:]]
         # A path may fill its word, spaces and all, or stand within a line for a shell.
-        names = (name for tail in tails for name in (tail, re.split(r"[\s'\";]", tail)[0]))
-        for name in dict.fromkeys(names):
-            path = Path(f"{self._top}/{name}")
-            if any(map(path.is_relative_to, self._ours)) or not os.access(path, os.F_OK):
-                continue
+        names = (name for tail in tails for name in (tail, re.split(r"[\s'\";:]", tail)[0]))
+        paths = {name.rstrip("/") or ".": Path(f"{self._top}/{name}") for name in names}
+        return {
+            name: path
+            for name, path in paths.items()
+            if os.access(path, os.F_OK) and not any(map(path.is_relative_to, self._ours))
+        }
+
+    def _refuse_scripts(self, paths: Mapping[str, Path], commit: str) -> None:
+        """A script in the working tree imports its neighbours there too."""
+        for name, path in paths.items():
             is_code = path.suffix in _SCRIPTS or (path.is_file() and os.access(path, os.X_OK))
             if path.suffix == ".py" or (is_code and git.has_file(self._top, commit, name)):
                 raise SettingError(
                     "workload.command",
                     f"names {path}, so every commit would use the working tree's {name}",
                     "Write it as a relative path, and have it in each commit.",
+                )
+
+    def _shared_code(self, paths: Mapping[str, Path], commit: str) -> Iterator[str]:
+        """Only a note, since the folder may be named for its data."""
+        for name, path in paths.items():
+            changed = git.changed_since(self._top, commit, name) if path.is_dir() else []
+            if code := [file for file in changed if file.endswith((".py", *_SCRIPTS))]:
+                yield (
+                    f"the workload names the folder {path}, where {code[0]} is the working "
+                    f"tree's, not that of {commit[:10]}. A relative path would be the commit's"
                 )
 
     @cached_property

@@ -63,7 +63,7 @@ class Preparer:
         self._supervisor, self.runtimes = supervisor, runtimes
         self._scratch, self._progress = scratch, progress
         self._steps: dict[str, _Step] = {}
-        self._trees: dict[str, checkouts.Tree] = {}
+        self._trees: dict[str, checkouts.Contents] = {}
 
     def prepare(self, assessment: Assessment) -> Prepared:
         """Raises RunnerError if the job is refused."""
@@ -126,8 +126,13 @@ class Preparer:
                 return Prepared(job, Attempt.unstarted("failed", f"{problem}. {cure}"))
 
         bare = replace(job, source=replace(source, import_path=()))
+        command = command_of(bare, Path(FOLDER))
+        if absent := checkouts.absent_scripts(source, command):
+            problem = f"commit {source.commit[:10]} has no {absent[0]}"
+            cure = "Each commit runs its own scripts, so merge a new one before it gates a branch"
+            return Prepared(job, Attempt.unstarted("failed", f"{problem}. {cure}"))
         python = _users_python(job) or shutil.which("python3") or job.python
-        path = imports.import_path(source, job.workdir, python, command_of(bare, Path(FOLDER)).env)
+        path = imports.import_path(source, job.workdir, python, command.env)
         job = replace(job, source=replace(source, requirements=tree.requirements, import_path=path))
         if source.is_working_tree:
             job = _with_facts(

@@ -31,7 +31,8 @@ def command(index: int, slot: Slot, started: Command, more: Sequence[str]) -> st
     name = f"{job.label} " if job.label else ""
     remarks = [f"{index}: {name}{formatting.pairs(slot.params, slot.params)}", *job.notes, *more]
     remarks += [f"expect.{name}={value:g}" for name, value in job.expect.items()]
-    remarks += [f"in {started.cwd}"] if started.cwd not in (None, job.workdir) else []
+    if started.cwd and (started.cwd != job.workdir or job.source):
+        remarks.append(f"in {started.cwd}")
     remarks += [f"{FOLDER}/{name} -> {target}" for name, target in started.links.items()]
     remarks += [f"{FOLDER}/{name}: {text}" for name, text in started.files.items()]
     comments = [f"# {' '.join(formatting.text(remark).split())}" for remark in remarks]

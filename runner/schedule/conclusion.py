@@ -9,6 +9,7 @@ from runner.core.measurement import Attempt
 from runner.core.result import Comparison, Plan, Result, Search, varied_keys
 from runner.judge import bisection
 from runner.judge.comparisons import Match, Side
+from runner.judge.first_release import FirstReleaseMatch
 from runner.judge.jobs import judge
 from runner.judge.search import breaches, merit, unmeasured, winners
 from runner.judge.status import FAILED, INCONCLUSIVE, outcome
@@ -52,7 +53,8 @@ def match_of(
 
 def _match(manifest: Manifest, baseline: Side, candidate: Side) -> Match:
     among = 1 if manifest.plan.bisect else len(manifest.plan.pairs)
-    return Match(baseline, candidate, manifest.metric, among, manifest.method)
+    kind = FirstReleaseMatch if manifest.method == 1 else Match
+    return kind(baseline, candidate, manifest.metric, among)
 
 
 def _bisected(run: Run, plan: Plan, matches: Sequence[Match]) -> Run:

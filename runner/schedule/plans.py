@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from runner.core.errors import RunnerError
-from runner.core.result import Candidates, Plan
+from runner.core.result import Bisect, Candidates, Plan
 from runner.machine import git, host
 from runner.plan import bisect, expand, search, versus
 from runner.plan.library import Library
 from runner.plan.overrides import require_local
-from runner.prepare.dry_run import dry_run
+from runner.prepare.dry_run import require_sound
 from runner.prepare.sources import with_sources
 
 Folders = Sequence[str | Path]
@@ -38,7 +38,7 @@ def for_comparison(
         base = git.merge_base(git.top_of(Path.cwd()), against)
         baseline, candidate = [*baseline, f"runtime.commit={base}"], [*candidate, "~runtime.commit"]
     planned = _versus(baseline, candidate, config_dirs, metric, check_outputs)
-    dry_run(planned)  # Refuses sides that don't differ.
+    require_sound(planned)
     return planned
 
 
@@ -69,11 +69,13 @@ def for_bisection(
             "and --over KEY=A,B,C"
         )
     points: Mapping[str, Any]
+    subjects = {}
     if commits is not None:
         first, dots, last = commits.partition("..")
         if not (first and dots) or last.startswith("."):
             raise RunnerError(f"--commits {commits} must be FIRST..LAST, as in v1.0..HEAD")
-        hashes = git.commits(git.top_of(Path.cwd()), first, last or "HEAD")
+        hashes = git.commits(top := git.top_of(Path.cwd()), first, last or "HEAD")
+        subjects = git.subjects(top, hashes[0], hashes[-1])
         key, points = "runtime.commit", {each: each for each in hashes}
     elif releases is not None:
         from runner.prepare.releases import package_lists
@@ -85,8 +87,8 @@ def for_bisection(
     else:
         key, points = bisect.values_over(str(over), Library.open(config_dirs))
     compared = _versus(*bisect.sides(words, key, list(points.values())), config_dirs, metric)
-    planned, candidates = bisect.plan(compared, words, key, points)
-    dry_run(planned)
+    planned, candidates = bisect.plan(compared, words, Bisect(key, tuple(points), subjects))
+    require_sound(planned)
     return planned, candidates
 
 

@@ -157,9 +157,10 @@ def _lane(job: Job) -> Lane:
 
 
 def _lock(supervisor: Supervisor, jobs: Sequence[Job], progress: Progress) -> None:
+    home = jobs[0].source.home if jobs[0].source else jobs[0].workdir
     supervisor.lock(
         sorted({name for job in jobs for name in devices.lock_names(job.hardware, job.devices)}),
-        holder=f"a run of {jobs[0].workload} in {jobs[0].workdir} (process {os.getpid()})",
+        holder=f"a run of {jobs[0].workload} in {home} (process {os.getpid()})",
         wait_s=max(job.lock_timeout for job in jobs),
         on_wait=lambda obstacle: progress.say(f"waiting: {obstacle}"),
     )

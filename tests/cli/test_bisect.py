@@ -22,7 +22,7 @@ def history(*values):
     ("values", "around", "status", "said"),
     [
         ([100] * 5 + [94] * 3, (4, 5), 0, "that is 6.0% slower"),
-        ([100, 200, 200], (0, 1), 0, "that is 100% faster"),
+        ([100, 200, 200], (0, 1), 0, "that is 2.00 times faster"),
         ([None, 100, 100, None, None, 100, 90, 90, None], (5, 6), 0, "10.0% slower"),
         ([100, 100, None, 90, 90], (1, 3), 3, "did not run"),
         ([100, 100, 97, 94, 91, 88, 88], (1, 5), 3, "spread over several points"),

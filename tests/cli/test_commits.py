@@ -226,3 +226,19 @@ def test_a_script_that_both_sides_would_take_from_the_working_tree_is_refused(cl
     done = cli("compare", "workload=rate", "--against", "main")
     assert done.status == 2
     assert "Write it as a relative path" in " ".join(done.err.split())
+
+
+def test_a_folder_of_code_that_is_the_working_trees_gets_a_note(write):
+    commit({"tools/rate.sh": "echo rate 100"})
+    write("tools/rate.sh", "echo rate 50")
+    command = '[sh, -c, "cd ${workdir}/tools; sh rate.sh"]'
+    write("conf/workload/rate.yaml", RATE.replace("[sh, rate.sh]", command))
+    (job,) = runner.run("workload=rate runtime.commit=HEAD")
+    assert "tools/rate.sh is the working tree's" in job.notes[0]
+
+
+def test_a_script_that_a_commit_lacks_is_named(write):
+    base = commit(rate(100))
+    write("new.py", "echo rate 50")
+    (reason,) = rates(runner.run("workload=rate command=[sh,new.py] runtime.commit=HEAD"))
+    assert reason.startswith(f"commit {base[:10]} has no new.py. Each commit runs its own")

@@ -88,6 +88,13 @@ def test_a_table_that_shows_another_ratio_is_explained():
     ("name", "metric", "interval", "said"),
     [
         ("throughput", Metric(1, "", "higher"), (0.939, 0.93, 0.948), "6.1% slower (5.2 to 7.0%)"),
+        (
+            "throughput",
+            Metric(1, "", "higher"),
+            (0.5, 0.4, 0.625),
+            "2.00 times slower (1.60 to 2.50)",
+        ),
+        ("run_time", Metric(1, "s", "lower"), (2, 1.6, 2.5), "2.00 times slower (1.60 to 2.50)"),
         ("run_time", Metric(1, "s", "lower"), (1.061, 1.052, 1.07), "6.1% slower (5.2 to 7.0%)"),
         (
             "x",
