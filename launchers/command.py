@@ -14,6 +14,7 @@ from runner.core.launcher import FOLDER, RUN_TIME, YIELDS, Clock, Command, Need
 from runner.core.measurement import Answer, Measurement
 from runner.core.paths import absolute
 from runner.core.typed import parse
+from runner.tasks import model_path
 
 from .patterns import Source, read_metrics
 from .run_time import check_timed, run_time
@@ -63,10 +64,10 @@ class AnyCommand:
         return needs
 
     def prepare(self, job: Job, cache: Path) -> list[Command]:
-        return []
+        return model_path.steps(job, cache)
 
     def command(self, job: Job, folder: Path) -> Command:
-        program = parse(Program, job.options, "workload")
+        program = parse(Program, model_path.filled_in(job).options, "workload")
         first, *rest = (_within(folder, word) for word in program.command)
         if first in ("python", "python3") and job.runtime.is_chosen:
             first = job.python
@@ -91,7 +92,8 @@ class AnyCommand:
         return replace(
             measured,
             metrics={**measured.metrics, **ours},
-            facts={key: value for key, value in job.facts.items() if key == "packages"},
+            facts={key: value for key, value in job.facts.items() if key == "packages"}
+            | model_path.facts(job),
             answer=_printed(folder) if job.check_outputs else None,
         )
 

@@ -8,7 +8,7 @@ from typing import Any
 from runner.core.job import Job
 from runner.core.launcher import Command, Dependency, Need
 from runner.core.measurement import BlockMetrics, Measurement
-from runner.tasks import figures
+from runner.tasks import figures, model_path
 from runner.tasks.commands import briefly, budget_of, worker
 from runner.tasks.function.measurement import read
 from runner.tasks.function.messages import FAILURE, Find, Time
@@ -46,10 +46,10 @@ class Function:
         find = Find(
             options_of(job).function, job.workdir, job.source.import_path if job.source else ()
         )
-        return [worker(job.python, f"{_HERE}.find", find)]
+        return [worker(job.python, f"{_HERE}.find", find), *model_path.steps(job, cache)]
 
     def command(self, job: Job, folder: Path) -> Command:
-        options = options_of(job)
+        options = options_of(model_path.filled_in(job))
         order = Time(
             options.function,
             options.args,
@@ -63,4 +63,5 @@ class Function:
         return replace(timer, cwd=job.workdir, reason_pattern=rf"{FAILURE}: (.+)")
 
     def read(self, job: Job, folder: Path) -> Measurement:
-        return read(job, folder)
+        measured = read(job, folder)
+        return replace(measured, facts={**measured.facts, **model_path.facts(job)})

@@ -1,4 +1,4 @@
-# Inference latency and throughput, on generated inputs.
+# As infer, but a BERT checkpoint is timed without its head.
 launcher: ort_session
 model: bert_tiny
 task: infer

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 from runner.core.job import Job
 from runner.core.measurement import Measurement
+from runner.models.messages import Int8
 from runner.tasks.engine import Engine
 
 
@@ -17,6 +18,7 @@ class OpenVino(Engine):
     precisions: ClassVar = ("fp32", "fp16", "bf16", "int8")
 
     profile: bool = False
+    int8: Int8 | None = None
 
     def settings(self, job: Job) -> dict[str, Any]:
         return {"threads": job.threads or 0, "precision": job.precision, "profiling": self.profile}

@@ -13,6 +13,7 @@ from runner.core.measurement import Measurement
 from runner.core.paths import absolute
 from runner.core.settings import Vendor
 from runner.core.typed import Bounds
+from runner.models.messages import Int8
 from runner.tasks.engine import Engine
 
 from ..mpi import Mpi
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
 _HERE = "runner.launchers.ort_session"
 _UNUSED_KEYS = {
     "infer": tuple(key.name for key in fields(Mpi)),
-    "train": ("io_binding", "output_tuning_results", "verbose"),
+    "train": ("io_binding", "output_tuning_results", "verbose", "int8", "custom_ops"),
 }
 
 
@@ -45,6 +46,8 @@ class OrtSession(Engine, Mpi):
     log_severity: Annotated[int, Bounds(0, 4)] = 2
     verbose: bool = False
     profile: bool = False
+    int8: Int8 | None = None
+    custom_ops: str | None = None
 
     def settings(self, job: Job) -> dict[str, Any]:
         shared = {"session": self._session(job), "profiling": self.profile}
@@ -63,8 +66,9 @@ class OrtSession(Engine, Mpi):
             NeedsProvider("module", "onnxruntime", sku.name, fallback=fallback, provider=provider),
             *(need for need in super().needs(job) if need.kind != "module"),
         ]
-        if tuning := absolute(job, self.input_tuning_results):
-            needs.append(Need("file", tuning, "launcher.input_tuning_results"))
+        for key in ("input_tuning_results", "custom_ops"):
+            if file := absolute(job, getattr(self, key)):
+                needs.append(Need("file", file, f"launcher.{key}"))
         return needs + self.worker_needs(job, job.replicas)
 
     def prepare(self, job: Job, cache: Path) -> list[Command]:
@@ -106,8 +110,11 @@ class OrtSession(Engine, Mpi):
     def for_check(self) -> "OrtSession":
         return replace(self, profile=True, output_tuning_results=None, verbose=False)
 
+    def for_scoring(self) -> "OrtSession":
+        return replace(self.for_check(), profile=False)
+
     def for_reference(self) -> "OrtSession":
-        return replace(self.for_check(), profile=False, input_tuning_results=None)
+        return replace(self.for_scoring(), input_tuning_results=None)
 
     def _session(self, job: Job) -> SessionSettings:
         provider = job.hardware.provider
@@ -127,6 +134,7 @@ class OrtSession(Engine, Mpi):
             opt_level=self.opt_level,
             log_severity=self.log_severity,
             input_tuning_results=absolute(job, self.input_tuning_results),
+            custom_ops=absolute(job, self.custom_ops),
         )
 
 

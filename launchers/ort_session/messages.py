@@ -16,3 +16,4 @@ class SessionSettings:
     opt_level: int = 99
     log_severity: int = 2
     input_tuning_results: str | None = None
+    custom_ops: str | None = None

@@ -75,6 +75,8 @@ def failure(action: str, error: Exception) -> Exception:
     if isinstance(error, RunnerError | MemoryError):
         return error
     message = re.sub(r"^\[ONNXRuntimeError\] : \d+ : \w+ : ", "", str(error))
+    if "is not a registered function/op" in message:
+        message += ". If that is a custom operator, name its library in launcher.custom_ops"
     return RunnerError(f"ONNX Runtime could not {action}: {message}")
 
 
@@ -124,6 +126,8 @@ def _create(
     options.intra_op_num_threads = settings.threads
     options.graph_optimization_level = ort.GraphOptimizationLevel(settings.opt_level)
     options.enable_mem_pattern &= settings.provider != "dml"  # DirectML doesn't support it.
+    if settings.custom_ops:
+        options.register_custom_ops_library(settings.custom_ops)
     if profile_prefix:
         options.enable_profiling, options.profile_file_prefix = True, profile_prefix
     return ort.InferenceSession(path, options, _provider_chain(settings), enable_fallback=False)

@@ -39,6 +39,7 @@ class Torch(Engine):
             "threads": job.threads or 0,
             "precision": job.precision or "fp32",
             "head": job.options.get("head"),
+            "trust_remote_code": bool(job.model and job.model.trust_remote_code),
             "compile": self.compile,
             "attention": self.attention,
         }
@@ -74,7 +75,7 @@ class Torch(Engine):
     def for_check(self) -> "Torch":
         return replace(self, compile=False)  # The check's shapes would be compiled for it alone.
 
-    for_reference = for_check
+    for_reference = for_scoring = for_check
 
 
 @dataclass(frozen=True)

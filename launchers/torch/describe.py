@@ -7,10 +7,9 @@ from pathlib import Path
 
 from runner.core.files import stamp, write_json
 from runner.core.launcher import REFUSED
-from runner.core.settings import Input
 from runner.core.typed import parse, plain
 from runner.models import signature
-from runner.models.messages import ModelFile
+from runner.models.messages import InputHints, ModelFile
 from runner.models.outline import Outline
 from runner.worker.cache import Cache
 from runner.worker.program import carry_out, leave_facts
@@ -30,29 +29,34 @@ def main(args: list[str]) -> int:
 
 def describe(order: Describe) -> None:
     saved, asked = order.saved, order.asked
+    trusted = bool(asked.model.trust_remote_code)
 
     def fill(folder: Path) -> None:
-        from . import checkpoint
+        from runner.models import checkpoint
 
-        model, notes = checkpoint.load(Path(saved.weights).parent, asked.head)
-        found = _Description(checkpoint.outline(model), notes)
+        model, notes = checkpoint.load(Path(saved.weights).parent, asked.head, trusted)
+        found = _Description(checkpoint.outline(model, saved.image_size), notes)
         write_json(folder / "description.json", plain(found))
 
-    key = [saved.sha256, asked.head, metadata.version("transformers")]
+    key = [saved.sha256, asked.head, saved.image_size, trusted, metadata.version("transformers")]
     folder = Cache(Path(asked.cache)).folder("descriptions", key, fill)
     found = parse(_Description, json.loads((folder / "description.json").read_bytes()))
     outline = found.outline
-    # An image's shape is in the config, so there is nothing for the user to describe.
-    evident = {each.name: Input() for each in outline.inputs if each.name == "pixel_values"}
-    feeds = signature.plan_feeds(outline, evident | dict(asked.model.inputs), asked.hints)
+    if asked.dataset and asked.dataset.lower().endswith(".npz"):
+        from runner.models.data.arrays import with_their_sizes
+
+        outline = with_their_sizes(outline, Path(asked.dataset))
+    way = next(signature.signatures(outline, asked.model, asked.hints or InputHints()))
     model = ModelFile(
         path=saved.weights,
         sha256=saved.sha256,
         stamp=stamp(saved.weights),
         precision=outline.precision,
-        feeds=tuple(feeds),
-        fixed=signature.fixed_axes(outline, feeds),
+        feeds=way.feeds,
+        fixed=signature.fixed_axes(outline, way.feeds),
         max_seq_len=outline.max_seq_len,
-        notes=(*saved.notes, *found.notes),
+        notes=(*saved.notes, *found.notes, *way.notes),
+        usual_seq_len=way.seq_len,
+        origin=saved.origin,
     )
-    leave_facts({"source": model, **model.defaults})
+    leave_facts(model.facts(has_dataset=bool(asked.dataset)))

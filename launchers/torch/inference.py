@@ -12,9 +12,8 @@ import transformers
 
 from runner.core.errors import RunnerError
 from runner.core.measurement import Operator
+from runner.models import checkpoint
 from runner.models.batches import Batch
-
-from . import checkpoint
 
 _DTYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
 
@@ -26,6 +25,7 @@ class Inference:
     threads: int
     precision: str
     head: str | None
+    trust_remote_code: bool
     compile: bool
     attention: str | None
 
@@ -39,7 +39,8 @@ class Inference:
             torch.set_num_threads(self.threads)
         self._device, self._dtype = "cuda" if self.build else "cpu", _DTYPES[self.precision]
         options = {"dtype": self._dtype, "attn_implementation": self.attention}
-        self._model = checkpoint.load(Path(path).parent, self.head, **options)[0].to(self._device)
+        model, _ = checkpoint.load(Path(path).parent, self.head, self.trust_remote_code, **options)
+        self._model = model.to(self._device)
         self._compiler = _Compiler() if self.compile else None
         self._forward = torch.compile(self._model) if self.compile else self._model
         self._synchronise()

@@ -35,6 +35,9 @@ PASSED_ON = (
     "seed",
 )
 
+LABELS = "param_labels"
+"""The fact that gives a table a value for a key which the job could not have asked for."""
+
 # Where a job runs, how it is measured and what is demanded of it. All other keys are its work.
 _NOT_WORK = re.compile(
     r"(paths|runtime|output_dir|hardware\.(verify|runtime|device_ids|spread|slurm)"
@@ -128,6 +131,8 @@ class Job(Settings):
     """Where a user's launcher may lie."""
     engine_runtime: Runtime | None = None
     """The runtime that its engine names, for when the current interpreter lacks the engine."""
+    export_runtime: Runtime | None = None
+    """The one in which its model is exported, if that is needed and its own can't do it."""
     only_fits: bool = False
     """Whether all that matters is that it runs to its end."""
     is_compared: bool = False
@@ -198,6 +203,8 @@ class Job(Settings):
             **{key: getattr(self, key) for key in PASSED_ON},
             "instances": self.instances if self.instances > 1 else None,
         }
+        for key, label in self.facts.get(LABELS, {}).items():  # Such as a file's own precision.
+            named[key] = named.get(key) or label
         known = {key: value for key, value in named.items() if value is not None}
         return known | {key: value for key, value in self.chosen.items() if key not in known}
 

@@ -14,6 +14,8 @@ from runner.core.settings import Runtime
 FOLDER = "<folder>"
 """What stands for an attempt's folder before there is one."""
 FACTS_FILE = "facts.json"
+REFUSAL_FILE = "refusal.txt"
+"""Internal: why one of our steps refused a job, where that takes more than a line."""
 REPORT_FILE = "report.json"
 """Internal: what our own workers leave for their launcher."""
 REFUSED = 2
@@ -102,6 +104,8 @@ class Command:
     """Internal: set for our own workers, which speak the protocol of `core.channel`."""
     clock: Clock | None = None
     """Internal: set where the launcher makes `run_time` from `logs.CLOCK_FILE`."""
+    modules: tuple[str, ...] = ()
+    """Internal: what a preparation step imports. If the job's Python lacks one, another runs it."""
 
     def __post_init__(self) -> None:
         if isinstance(self.argv, str):

@@ -175,6 +175,25 @@ class Cause:
     moved_to: str | None = None
 
 
+@dataclass(frozen=True)
+class ChangedRow:
+    """A row of the dataset, by its line or its file's name, and each side's answer to it."""
+
+    row: str
+    baseline: str
+    candidate: str
+
+
+@dataclass(frozen=True)
+class Accuracy:
+    baseline: float
+    candidate: float
+    changed: int | None = None
+    """How many rows got another answer. None unless both sides answered the same rows."""
+    rows: tuple[ChangedRow, ...] = ()
+    """The first thousand of them."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Comparison:
     """A candidate against its baseline. `ratio` is the first over the second."""
@@ -198,6 +217,7 @@ class Comparison:
     """Equal allows for rounding. None where they could not be compared."""
     ratio_of_means: float | None = None
     """Of the two jobs' own figures, which keep the noise that pairing cancels."""
+    accuracy: Accuracy | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

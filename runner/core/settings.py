@@ -143,11 +143,13 @@ class Device:
 
 @dataclass(frozen=True)
 class Input:
-    """How to generate a model input that is not recognised. The graph supplies what is unset."""
+    """How to generate one of a model's inputs. What is unset is inferred from the graph."""
 
     shape: tuple[Index | Literal["batch_size", "seq_len"], ...] | None = None
     dtype: str | None = None
     range: tuple[float, float] | None = None
+    optional: bool | None = None
+    """Whether to pass over it for a model that has no such input, or that it doesn't fit."""
 
 
 @dataclass(frozen=True)
@@ -160,6 +162,8 @@ class Model:
     revision: str | None = None
     file: str | None = None
     inputs: Mapping[str, Input] = field(default_factory=dict)
+    tokenizer: str | None = None
+    trust_remote_code: bool | None = None
     layers: Count | None = None
     hidden: Count | None = None
     heads: Count | None = None
@@ -191,6 +195,11 @@ class Model:
                 "heads", f"must divide the width {self.hidden}; {self.heads} doesn't"
             )
 
+    @property
+    def is_saved(self) -> bool:
+        """Whether it comes from files, and not from its dimensions."""
+        return bool(self.path or self.hub)
+
 
 @dataclass(frozen=True)
 class Measure:
@@ -218,6 +227,8 @@ class Check:
     above: float | None = None
     below: float | None = None
     output: str | None = None
+    cure: str | None = None
+    """What to say when it fails."""
 
     def __post_init__(self) -> None:
         bounded = self.above is not None or self.below is not None
@@ -241,6 +252,10 @@ PATHS = {
     "graphcore_examples": "a checkout of the graphcore/examples repository",
     "imagenet": "a folder of images, laid out as ImageNet's",
 }
+
+
+MODEL_PATH = "<model.path>"
+"""What stands for the file of a model that is yet to be fetched or built."""
 
 
 def path_placeholder(name: str) -> str:

@@ -96,7 +96,7 @@ class Handle:
 
     def run(self, budget: Budget) -> Timings | None:
         """Has a live worker time its calls, and then fall quiet. None if it ended first."""
-        self._send(**order_to_run(budget), quiet=True)
+        self._send(**order_to_run(budget), turn=True, quiet=True)
         reply = self._reply()
         return Timings(**reply) if reply else None
 
@@ -105,7 +105,7 @@ class Handle:
 
         That silences its spinning threads at once, where waiting for them takes some 50 ms.
         """
-        self._send(**order_to_run(budget))
+        self._send(**order_to_run(budget), turn=True)
         reply = self._reply()
         self._ask_guard(freeze=self.number)
         self._frozen = True

@@ -1,6 +1,7 @@
 """Judges an attempt against a `checks` entry."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from statistics import fmean
 
 from runner.core.measurement import Attempt
@@ -12,6 +13,12 @@ from runner.judge.trend import trend
 
 def apply(check: Check, attempt: Attempt) -> Iterator[CheckResult]:
     """One result for each demand that the check makes."""
+    for result in _demands(check, attempt):
+        is_curable = check.cure and result.verdict == "fail"
+        yield replace(result, detail=f"{result.detail}. {check.cure}") if is_curable else result
+
+
+def _demands(check: Check, attempt: Attempt) -> Iterator[CheckResult]:
     if check.output is not None:
         found = check.output in attempt.printed
         detail = f"{check.output!r} {'appeared' if found else 'never appeared'} in the output"

@@ -11,6 +11,7 @@ from runner.core.launcher import RUN_TIME
 from runner.core.measurement import Attempt, Metric
 from runner.core.result import Comparison
 from runner.judge import sentences
+from runner.judge.accuracy import compare_accuracy
 from runner.judge.causes import causes
 from runner.judge.differences import differences
 from runner.judge.intervals import FEWEST_FOR_INTERVAL, Interval, difference_interval
@@ -199,6 +200,8 @@ class Match:
             return ""
         ratio = math.exp(fmean(pair.typical for pair in self.pairs))
         typical = sentences.change(self.metric, self.sample, ratio, None, None)
+        if self.rule.verdict(Interval(ratio, ratio, ratio)) != "pass":
+            return ""
         if finding.verdict == "fail":
             return f"The cost is in the tail: a typical call is {typical}, but rare ones are slow."
         return f"A typical call passes, at {typical}, but the total time is still open."
@@ -233,6 +236,7 @@ class Match:
 
     def _described(self) -> Comparison:
         before, after = self.baseline.job.params, self.candidate.job.params
+        sides = self.baseline, self.candidate
         outputs, note = compare_outputs(self.baseline.counted, self.candidate.counted)
         return Comparison(
             params=before,
@@ -241,6 +245,7 @@ class Match:
             tolerance=self.candidate.job.tolerance,
             notes=(note,) if note else (),
             outputs=outputs,
+            accuracy=compare_accuracy([s.job for s in sides], [s.counted for s in sides]),
         )
 
 

@@ -18,7 +18,7 @@ def is_too_big(search: Search, result: Result) -> bool:
 
 def is_eligible(search: Search, result: Result) -> bool:
     is_measured = result.status == "ok" and not unmeasured(search, result)
-    return is_measured and not any(breaches(search, result))
+    return is_measured and result.verdict != "fail" and not any(breaches(search, result))
 
 
 def shortfall(search: Search, result: Result) -> float:

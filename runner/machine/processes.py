@@ -64,12 +64,22 @@ def send_signal(pids: Iterable[int], number: int) -> bool:
     return received
 
 
-def share_a_core(pids: Sequence[int]) -> None:
-    """Binds each one's main thread to the core on which the first last ran. Linux only."""
-    if LINUX and (fields := _proc(f"{pids[0]}/stat").rpartition(b")")[2].split()):
-        for pid in pids:
+def share_a_core(pids: Sequence[int], alone: bool = False) -> None:
+    """Binds each one's main thread to the core on which the first last ran. Linux only.
+
+    `alone` keeps their other threads off that core. A pool's thread that lands there stays, since
+    a turn is too short for the scheduler to move it.
+    """
+    if not (LINUX and (fields := _proc(f"{pids[0]}/stat").rpartition(b")")[2].split())):
+        return
+    core = {int(fields[_LAST_CORE_FIELD])}
+    for pid in pids:
+        for tid in map(int, _thread_ids(pid)):
             with suppress(OSError):
-                os.sched_setaffinity(pid, [int(fields[_LAST_CORE_FIELD])])
+                if tid == pid:
+                    os.sched_setaffinity(tid, core)
+                elif alone and (others := os.sched_getaffinity(tid) - core):
+                    os.sched_setaffinity(tid, others)
 
 
 def threads(pids: Iterable[int]) -> list[str]:

@@ -1,6 +1,6 @@
 """Generates a model's inputs from a seed."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,17 +14,40 @@ Batch = dict[str, Array]
 
 def generate(feeds: Sequence[Feed], batches: Batches) -> list[Batch]:
     rng = np.random.default_rng(batches.seed)
-    return [_batch(feeds, batches, rng) for _ in range(batches.samples)]
+    rows, seq_len = batches.batch_size or 1, batches.seq_len or 1
+    return [
+        fill(feeds, seq_len, _lengths(rows, seq_len, batches, rng), rng)
+        for _ in range(batches.samples)
+    ]
 
 
-def _batch(feeds: Sequence[Feed], batches: Batches, rng: np.random.Generator) -> Batch:
-    sizes = {"batch_size": batches.batch_size or 1, "seq_len": batches.seq_len or 1}
-    lengths = _lengths(sizes["batch_size"], sizes["seq_len"], batches, rng)
-    batch = {}
+def fill(
+    feeds: Sequence[Feed],
+    seq_len: int,
+    lengths: Array,
+    rng: np.random.Generator,
+    given: Mapping[str, Array] | None = None,
+) -> Batch:
+    """One batch, with a row for each of `lengths`. What is not given is generated."""
+    sizes, batch = {"batch_size": len(lengths), "seq_len": seq_len}, {}
     for feed in feeds:
-        shape = tuple(sizes[size] if isinstance(size, str) else size for size in feed.shape)
-        batch[feed.name] = np.array(_values(feed, shape, lengths, rng), feed.dtype, order="C")
+        if (values := (given or {}).get(feed.name)) is None:
+            values = _values(feed, sizes, lengths, rng)
+        batch[feed.name] = np.array(values, feed.dtype, order="C")
     return batch
+
+
+def laid_out(feed: Feed, values: Array, seq_len: int) -> Array:
+    """An array of rows by tokens, along the feed's own axes."""
+    rows, tokens = values.shape
+    sizes = {"batch_size": rows, "seq_len": seq_len}
+    shape = [sizes[size] if isinstance(size, str) else size for size in feed.shape]
+    if feed.shape == ("seq_len", "batch_size"):
+        return values.T
+    if len(shape) < 2:
+        return values[0, : shape[0] if shape else 1].reshape(shape)
+    shape[-1] = tokens
+    return np.broadcast_to(values[: shape[0]].reshape(-1, *[1] * (len(shape) - 2), tokens), shape)
 
 
 def _lengths(rows: int, seq_len: int, batches: Batches, rng: np.random.Generator) -> Array:
@@ -35,18 +58,21 @@ def _lengths(rows: int, seq_len: int, batches: Batches, rng: np.random.Generator
     return rng.integers(average - spread, average + spread, rows, endpoint=True)
 
 
-def _values(feed: Feed, shape: tuple[int, ...], lengths: Array, rng: np.random.Generator) -> Array:
-    low, high = feed.range
+def _values(
+    feed: Feed, sizes: Mapping[str, int], lengths: Array, rng: np.random.Generator
+) -> Array:
+    past, *shape = (sizes[s] if isinstance(s, str) else s for s in (feed.past, *feed.shape))
+    seq_len, (low, high) = sizes["seq_len"], feed.range
+    tokens = seq_len if "seq_len" in feed.shape or not shape else shape[-1]
     match feed.content:
         case "segments":
             return np.zeros(shape)
         case "positions":
-            return np.broadcast_to(np.arange(shape[-1]), shape)
+            return laid_out(feed, np.tile(past + np.arange(tokens), (len(lengths), 1)), seq_len)
         case "lengths":
-            return lengths
+            return np.resize(lengths, shape)
         case "mask":
-            per_row = lengths.reshape(-1, *[1] * (len(shape) - 1))
-            return np.broadcast_to(np.arange(shape[-1]) < per_row, shape)
+            return laid_out(feed, np.arange(past + tokens) < past + lengths[:, None], seq_len)
         case "packed_lengths":
             starts = np.concatenate([[0], lengths.cumsum()])
             return np.concatenate([lengths, starts, starts])

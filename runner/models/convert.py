@@ -1,16 +1,30 @@
 """The preparation step that makes an fp16 or int8 model, with ONNX Runtime's own converters."""
 
+import platform
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from importlib.metadata import distributions
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from runner.core.errors import SettingError
 from runner.core.files import stamp
 from runner.core.launcher import REFUSED
-from runner.models.files import content_hash, read_outline
-from runner.models.messages import Convert
+from runner.models.files import content_hash, is_ort_format, read_outline
+from runner.models.messages import Convert, Int8, ModelFile
 from runner.worker.cache import Cache
 from runner.worker.program import carry_out, leave_facts
+
+if TYPE_CHECKING:
+    from onnx import ModelProto
+
+Converter = Callable[["ModelProto", Path], None]
+"""It gets a loaded graph, because given a path the converters write temporary files beside it."""
+
+_CPU_INFO = Path("/proc/cpuinfo")
+_WEIGHTS_APART = 4
+"""The first version of the format in which weights need not be listed among the inputs."""
 
 
 def main(args: list[str]) -> int:
@@ -18,23 +32,54 @@ def main(args: list[str]) -> int:
 
 
 def convert(order: Convert) -> None:
-    cache = Cache(Path(order.cache))
-    converter = {"fp16": _to_fp16, "int8": _to_int8}[order.precision]
-    folder = cache.folder(
-        order.precision,
-        [order.model.sha256, _converter_release()],
-        lambda folder: converter(Path(order.model.path), folder / "model.onnx"),
-    )
-    path = folder / "model.onnx"
-    outline = read_outline(path, cache)
-    if outline.precision != order.precision:
+    cache, source = Cache(Path(order.cache)), order.model
+    if is_ort_format(Path(source.path)):
+        problem = f"is {order.precision}, but a .ort file can't be converted"
+        raise SettingError("precision", problem, "Give the .onnx file that it was made from.")
+    recipe = safe_recipe(order.int8 or Int8()) if order.precision == "int8" else None
+    converter = partial(_to_int8, recipe) if recipe else _to_fp16
+    how = [order.precision, recipe, _converter_release()]
+    converted = _made(source, how, converter, cache)
+    if converted.precision != order.precision:
         problem = f"is {order.precision}, but nothing in this model can be converted to it"
         raise SettingError("precision", problem)
-    sha256 = content_hash(path, outline, cache)
-    converted = replace(
-        order.model, path=str(path), stamp=stamp(path), sha256=sha256, precision=order.precision
-    )
-    leave_facts({"converted": converted})
+    facts: dict[str, object] = {"converted": converted}
+    if recipe:
+        facts |= {"recipe": recipe, "saturates": saturates(recipe)}
+    if source.is_random:
+        quiet = _made(source, ["quiet"], _silenced, cache)
+        facts["without_noise"] = quiet, _made(quiet, how, converter, cache)
+    leave_facts(facts)
+
+
+def safe_recipe(asked: Int8) -> Int8:
+    """A scale for each channel is the most exact, but it puts weights of 127 in every column."""
+    per_channel = asked.per_channel is not False
+    is_needed = per_channel and _sums_in_16_bits()
+    return Int8(per_channel, is_needed if asked.reduce_range is None else asked.reduce_range)
+
+
+def saturates(recipe: Int8) -> bool:
+    return not recipe.reduce_range and _sums_in_16_bits()
+
+
+def _sums_in_16_bits() -> bool:
+    """Without VNNI, x86 adds pairs of 8-bit products in 16 bits, which only 7-bit weights fit."""
+    if platform.machine().lower() not in ("x86_64", "amd64"):
+        return False
+    return not (_CPU_INFO.exists() and "_vnni" in _CPU_INFO.read_text())
+
+
+def _made(
+    source: ModelFile, how: Sequence[object], converter: Converter, cache: Cache
+) -> ModelFile:
+    def fill(folder: Path) -> None:
+        converter(_loaded(Path(source.path)), folder / "model.onnx")
+
+    path = cache.folder(str(how[0]), [source.sha256, *how], fill) / "model.onnx"
+    outline = read_outline(path, cache)
+    sha256, precision = content_hash(path, outline, cache), outline.precision
+    return replace(source, path=str(path), stamp=stamp(path), sha256=sha256, precision=precision)
 
 
 def _converter_release() -> str | None:
@@ -43,28 +88,48 @@ def _converter_release() -> str | None:
     return next((found.version for name in builds for found in distributions(name=name)), None)
 
 
-# Both converters get a loaded model, because given a path they write temporary files beside it.
-
-
-def _to_fp16(source: Path, target: Path) -> None:
+def _loaded(path: Path) -> "ModelProto":
     from onnx.shape_inference import infer_shapes
+
+    from runner.models import storage
+
+    model = storage.load_graph(path)
+    # Old exporters list the weights among the inputs, whose types the converters leave alone.
+    weights = {tensor.name for tensor in model.graph.initializer}
+    for value in [value for value in model.graph.input if value.name in weights]:
+        model.graph.input.remove(value)
+    model.ir_version = max(model.ir_version, _WEIGHTS_APART)
+    model = infer_shapes(model)  # Before the weights come in, since it can't take over 2 GB.
+    storage.load_weights(model, path.parent)
+    return model
+
+
+def _silenced(model: "ModelProto", target: Path) -> None:
+    from runner.models import noise, storage
+
+    noise.silence(model.graph)
+    storage.save(model, target)
+
+
+def _to_fp16(model: "ModelProto", target: Path) -> None:
     from onnxruntime.transformers.float16 import convert_float_to_float16
 
     from runner.models import storage
 
-    # Before the weights come in, since inference can't take a model over 2 GB.
-    model = infer_shapes(storage.load_graph(source))
-    storage.load_weights(model, source.parent)
     converted = convert_float_to_float16(model, keep_io_types=True, disable_shape_infer=True)
     storage.save(converted, target)
 
 
-def _to_int8(source: Path, target: Path) -> None:
+def _to_int8(recipe: Int8, model: "ModelProto", target: Path) -> None:
     from onnxruntime.quantization import quantize_dynamic
 
     from runner.models import storage
 
-    model = storage.load_graph(source)
-    storage.load_weights(model, source.parent)
-    large = storage.is_large(model)
-    quantize_dynamic(model, target, per_channel=True, use_external_data_format=large)
+    quantize_dynamic(
+        model,
+        target,
+        per_channel=recipe.per_channel,
+        reduce_range=recipe.reduce_range,
+        use_external_data_format=storage.is_large(model),
+        extra_options={"EnableSubgraph": True},
+    )

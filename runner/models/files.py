@@ -1,6 +1,7 @@
 """A model's files: their outline, remembered so that it is parsed only once, and their hash."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 from runner.core.errors import RunnerError
@@ -14,7 +15,14 @@ def read_outline(path: Path, cache: Cache) -> Outline:
     def fill(folder: Path) -> None:
         from runner.models.survey import survey
 
-        write_json(folder / "outline.json", plain(survey(path)))
+        if is_ort_format(path):
+            from runner.models.trial import as_onnx
+
+            with as_onnx(path) as graph:
+                outline = replace(survey(graph), data_files={})
+        else:
+            outline = survey(path)
+        write_json(folder / "outline.json", plain(outline))
 
     refuse_lfs_pointer(path)
     folder = cache.folder("outlines", cache.sha256(path), fill)
@@ -33,6 +41,11 @@ def content_hash(path: Path, outline: Outline, cache: Cache) -> str:
             raise RunnerError(f"{data} is truncated: it has {size:,} of {least_bytes:,} bytes")
         files.append(data)
     return cache.joint_sha256(files)
+
+
+def is_ort_format(path: Path) -> bool:
+    """Whether it is in ONNX Runtime's own format, which that tells by the suffix."""
+    return path.suffix.lower() == ".ort"
 
 
 def refuse_lfs_pointer(path: Path) -> None:

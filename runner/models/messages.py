@@ -4,11 +4,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Literal, get_args
 
+from runner.core.job import LABELS
 from runner.core.settings import Model, Precision
 
 USUAL_SEQ_LEN = 128
+SAFE_VOCABULARY = 4
+"""For where no table shows a model's vocabulary: fewer ids than any tokenizer has."""
+HEADLESS = "timed without the head of its {}, which workload=infer keeps"
 
 WeightSource = Literal["pretrained", "seeded"]
+Head = Literal["squad", "own"]
 Axis = Literal["batch_size", "seq_len"]
 Shape = tuple[int | Axis, ...]
 MaskType = Literal[1, 2, 3]
@@ -26,6 +31,11 @@ class Feed:
     shape: Shape
     content: Content = "random"
     range: tuple[float, float] = (0, 1)
+    holds: Literal["tokens", "image"] | None = None
+    """What a dataset's rows can give it."""
+    batch_axis: int | None = None
+    past: int | Axis = 0
+    """How many earlier tokens a decoder's mask also covers, or its positions start after."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +45,8 @@ class FixedAxis:
     input: str
     axis: int
     size: int
+    is_guess: bool = False
+    """For a first axis that may be no batch. It counts as one only if `batch_size` says so."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +63,10 @@ class ModelFile:
     stamp: tuple[int, ...] = ()
     """Its size and modification time when it was hashed."""
     notes: tuple[str, ...] = ()
+    usual_seq_len: int = USUAL_SEQ_LEN
+    origin: Mapping[str, str] = field(default_factory=dict)
+    """Facts on where it came from: the hub's commit, and what exported or converted it."""
+    is_random: bool = False
 
     @property
     def has_sequence(self) -> bool:
@@ -61,10 +77,23 @@ class ModelFile:
         """The root keys that a job may leave to its model."""
         defaults: dict[str, object] = {"batch_size": 1}
         if self.has_sequence:
-            defaults["seq_len"] = min(USUAL_SEQ_LEN, self.max_seq_len or USUAL_SEQ_LEN)
+            defaults["seq_len"] = min(self.usual_seq_len, self.max_seq_len or self.usual_seq_len)
         if self.precision in get_args(Precision):
             defaults["precision"] = self.precision
-        return defaults | {key: axis.size for key, axis in self.fixed.items()}
+        else:  # No job can ask for it, but a table must show it.
+            defaults[LABELS] = {"precision": self.precision}
+        return defaults | {key: axis.size for key, axis in self.fixed.items() if not axis.is_guess}
+
+    def facts(self, has_dataset: bool) -> dict[str, object]:
+        """What obtaining it leaves. A dataset's rows have lengths of their own."""
+        defaults = self.defaults
+        if has_dataset and "seq_len" not in self.fixed:
+            defaults.pop("seq_len", None)
+        return {"source": self, **defaults}
+
+    @property
+    def takes_text(self) -> bool:
+        return any(feed.holds == "tokens" for feed in self.feeds)
 
     @property
     def has_mask(self) -> bool:
@@ -98,9 +127,38 @@ class Obtain:
     """The order to find, fetch or build a model, and to inspect it."""
 
     model: Model
-    hints: InputHints
+    hints: InputHints | None
+    """None if only its file is wanted, as the fact `model_path`."""
     cache: str
-    head: Literal["squad"] | None = None
+    head: Head | None = None
+    dataset: str | None = None
+    is_exported: bool = False
+    """Set when it is given again, after the export that it asked for."""
+
+
+@dataclass(frozen=True)
+class Export:
+    """The order to make an ONNX file of a checkpoint, in the cache."""
+
+    folder: str
+    sha256: str
+    head: Head | None
+    image_size: tuple[int, int] | None
+    trust_remote_code: bool
+    cache: str
+
+    @property
+    def key(self) -> list[object]:
+        """Not the exporter's version, so that two runtimes are compared on one file."""
+        return [self.sha256, self.head, self.image_size, self.trust_remote_code]
+
+
+@dataclass(frozen=True)
+class Int8:
+    """The `launcher.int8.*` keys. What is unset is chosen for the CPU at hand."""
+
+    per_channel: bool | None = None
+    reduce_range: bool | None = None
 
 
 @dataclass(frozen=True)
@@ -110,6 +168,7 @@ class Convert:
     model: ModelFile
     precision: str
     cache: str
+    int8: Int8 | None = None
 
 
 @dataclass(frozen=True)
@@ -145,3 +204,5 @@ class SavedModel:
     weights: str
     sha256: str
     notes: tuple[str, ...] = ()
+    image_size: tuple[int, int] | None = None
+    origin: Mapping[str, str] = field(default_factory=dict)

@@ -2,6 +2,18 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Literal
+
+AxisKind = Literal["batch", "time", "channels", "image", "joined"]
+"""`joined` is the axis along which it is concatenated with something else, as a past is."""
+
+
+@dataclass(frozen=True)
+class AxisUse:
+    """What the operators that read an input make of one of its axes."""
+
+    kind: AxisKind | None = None
+    size: int | None = None
 
 
 @dataclass(frozen=True)
@@ -16,6 +28,11 @@ class GraphInput:
     """The size of the embedding table that it indexes."""
     role: str | None = None
     """Set where a fused embedding operator gives it away."""
+    uses: tuple[AxisUse, ...] = ()
+    """One for each axis, or none."""
+
+    def use(self, axis: int) -> AxisUse:
+        return self.uses[axis] if axis < len(self.uses) else AxisUse()
 
 
 @dataclass(frozen=True)
@@ -25,3 +42,4 @@ class Outline:
     max_seq_len: int | None
     data_files: Mapping[str, int]
     """The external files that hold its weights, and the least size of each."""
+    is_random: bool = False

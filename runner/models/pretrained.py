@@ -1,19 +1,17 @@
 """Reads a BERT as Hugging Face saves one: config.json, and weights in safetensors files."""
 
-import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from runner.core.errors import RunnerError, SettingError
 from runner.core.settings import Model
-from runner.models import hub
 from runner.models.files import refuse_lfs_pointer
+from runner.models.folders import CONFIG, find, read_json, require_on_disk
 from runner.models.messages import Checkpoint, Dimensions, WeightSource
 from runner.worker.cache import Cache
 
-CONFIG = "config.json"
 _WEIGHTS = ("model.safetensors", "model-*-of-*.safetensors")
 _DIMENSIONS = {
     "layers": "num_hidden_layers",
@@ -69,38 +67,10 @@ def config_of(size: Dimensions) -> dict[str, Any]:
     return _FIXED | {key: getattr(size, name) for name, key in _DIMENSIONS.items()}
 
 
-def has_onnx(model: Model) -> bool:
-    if model.hub:
-        return any(name.endswith(".onnx") for name in hub.list_files(model.hub, model.revision))
-    return any(Path(str(model.path)).rglob("*.onnx"))
-
-
-def require_on_disk(path: Path) -> None:
-    if not path.exists():
-        raise RunnerError(f"the model {path} does not exist. For the hub, write hf:OWNER/NAME.")
-
-
-def find(model: Model, patterns: Sequence[str], cache: Cache) -> list[Path]:
-    """The files at the top of the model's folder or repository that match."""
-
-    def fill(folder: Path) -> None:
-        assert model.hub is not None
-        for name in hub.list_files(model.hub, model.revision):
-            if "/" not in name and any(map(Path(name).match, patterns)):
-                hub.fetch(model.hub, model.revision, name, folder)
-
-    if model.path:
-        folder = Path(model.path)
-    else:
-        folder = cache.folder("hub", [model.hub, patterns, model.revision], fill)
-    return [file for pattern in patterns for file in sorted(folder.glob(pattern))]
-
-
-def read_json(file: Path) -> dict[str, Any]:
-    try:
-        return dict(json.loads(file.read_bytes()))
-    except (ValueError, TypeError) as error:
-        raise RunnerError(f"the model's {file.name} is not a JSON object: {error}") from None
+def is_buildable(config: Mapping[str, Any]) -> bool:
+    """Whether our own graphs compute the encoder that a config.json describes."""
+    is_bert = "model_type" in config or _DIMENSIONS["layers"] in config
+    return is_bert and all(config.get(key, ours) == ours for key, ours in _FIXED.items())
 
 
 def _dimensions(model: Model, cache: Cache) -> Dimensions:
@@ -118,7 +88,7 @@ def _dimensions(model: Model, cache: Cache) -> Dimensions:
         if config.get(key, ours) != ours:
             raise RunnerError(
                 f"its {CONFIG} has {key}={config[key]}, but we build only BERT with {key}={ours}. "
-                "For inference, use launcher=torch, or export the model to ONNX first."
+                "Choose a BERT to train. Any model's inference can be timed, with workload=infer."
             )
     for key in _DIMENSIONS.values():
         if type(config.get(key)) is not int or config[key] < 1:

@@ -1,13 +1,18 @@
 """Decides what to feed each input of a model, from the graph and from what the user says."""
 
+import json
 import re
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from itertools import product
 
-from runner.core.errors import RunnerError, SettingError, suggest
-from runner.core.settings import Input
+from runner.core.errors import RunnerError, SettingError
+from runner.core.settings import Input, Model
+from runner.models import descriptions
 from runner.models.messages import (
     MASKS,
+    SAFE_VOCABULARY,
+    USUAL_SEQ_LEN,
     Axis,
     Content,
     Feed,
@@ -17,36 +22,64 @@ from runner.models.messages import (
     Shape,
 )
 from runner.models.outline import GraphInput, Outline
+from runner.models.roles import TOKEN_ROLES, roles_of
+from runner.models.shapes import Shapes, Size, named
 
-# In the order that they are tried: `token_type_ids` are no token ids.
-_NAMES = {
-    "mask": r"mask",
-    "segments": r"segment|type_?ids?",
-    "positions": r"position|pos_?ids",
-    "ids": r"(input|token|word)_?ids|^ids$|^tokens$",
+# The sizes to try, the likeliest first. An image's width is its height.
+_TRIES: Mapping[Size, tuple[int, ...]] = {
+    "height": (224, 256, 384, 512, 640, 299, 96, 64, 32, 28),
+    "channels": (3, 1),
+    "length": (USUAL_SEQ_LEN, 3000, 16_000, 512),
+    "past": (0, 1),
+    "other": (4, 1, 16, 64),
 }
-_HINTS = {"input_ids_name": "ids", "segment_ids_name": "segments", "input_mask_name": "mask"}
-_CONTENTS: Mapping[str, Content] = {"segments": "segments", "positions": "positions"}
-_ALIASES = {"float": "float32", "fp32": "float32", "fp16": "float16", "string": "str"}
-# Where no table shows the vocabulary: fewer ids than any tokeniser has.
-_SAFE_VOCABULARY = 4
+_SAMPLE_RATE = 16_000
+_AUDIO = r"audio|wav|speech|signal|pcm|input_values"
 
 
-def plan_feeds(outline: Outline, described: Mapping[str, Input], hints: InputHints) -> list[Feed]:
-    names = [value.name for value in outline.inputs]
-    for name in described.keys() - names:
-        raise SettingError(f"model.inputs.{name}", "is no input of the model", suggest(name, names))
-    roles = _roles(outline, hints)
-    if hints.mask_type and "mask" not in roles.values():
-        cure = "Name its mask with workload.input_mask_name."
-        raise SettingError("workload.mask_type", "is set, but the model takes no mask", cure)
-    return [
-        _feed(value, roles.get(value.name), described.get(value.name), hints.mask_type)
-        for value in outline.inputs
-    ]
+@dataclass(frozen=True)
+class Signature:
+    """One way to feed a model."""
+
+    feeds: tuple[Feed, ...]
+    seq_len: int
+    """For a job that sets none."""
+    guesses: tuple[str, ...]
+    is_certain: bool
+    """Whether all of it is the user's word, or what every BERT takes."""
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        said = f"guessed {'; '.join(self.guesses)}. model.inputs can say otherwise"
+        return (said,) if self.guesses else ()
+
+    def as_yaml(self, model: Model) -> str:
+        """A model's file that gives these feeds, for the user to correct."""
+        source = {key: getattr(model, key) for key in ("path", "hub", "revision", "file")}
+        lines = [f"{key}: {json.dumps(value)}" for key, value in source.items() if value]
+        lines.append("inputs:")
+        for feed in self.feeds:
+            values = ", range: [{:g}, {:g}]".format(*feed.range) if feed.content == "random" else ""
+            lines.append(f"  {json.dumps(feed.name)}: {{shape: {_listed(feed.shape)}{values}}}")
+        return "\n".join(lines)
 
 
-def fixed_axes(outline: Outline, feeds: list[Feed]) -> dict[str, FixedAxis]:
+def signatures(
+    outline: Outline, model: Model, hints: InputHints, image_size: tuple[int, int] | None = None
+) -> Iterator[Signature]:
+    """Each that may work, the likeliest first. `image_size` is the model's own word on that."""
+    if untyped := [value.name for value in outline.inputs if value.dtype is None]:
+        raise RunnerError(
+            f"no values can be made for {', '.join(untyped)}: a sequence, a map, or a type that "
+            "NumPy lacks. Export the model with plain tensors, or time it in a function workload."
+        )
+    planner = _Planner(outline, descriptions.that_apply(model.inputs, outline), hints, image_size)
+    tries = planner.tries()
+    for places in sorted(product(*(range(len(sizes)) for sizes in tries.values())), key=sum):
+        yield planner.signature({k: tries[k][n] for k, n in zip(tries, places, strict=True)})
+
+
+def fixed_axes(outline: Outline, feeds: tuple[Feed, ...]) -> dict[str, FixedAxis]:
     """The first axis that fixes the batch size, and the first that fixes the sequence length."""
     fixed: dict[str, FixedAxis] = {}
     for value, feed in zip(outline.inputs, feeds, strict=True):
@@ -55,109 +88,166 @@ def fixed_axes(outline: Outline, feeds: list[Feed]) -> dict[str, FixedAxis]:
         for axis, (ours, declared) in enumerate(zip(feed.shape, value.shape or (), strict=False)):
             if isinstance(ours, str) and isinstance(declared, int):
                 fixed.setdefault(ours, FixedAxis(feed.name, axis, declared))
-    if not any("batch_size" in feed.shape for feed in feeds):
-        # No input follows batch_size, so the batch is whatever the first one holds.
-        name, shape = (feeds[0].name, feeds[0].shape) if feeds else ("", ())
-        rows = shape[0] if len(shape) > 1 and isinstance(shape[0], int) else 1
-        fixed["batch_size"] = FixedAxis(name, 0, rows)
-    return fixed
+    if any("batch_size" in feed.shape for feed in feeds):
+        return fixed
+    for feed in feeds:
+        if feed.batch_axis is not None and isinstance(rows := feed.shape[feed.batch_axis], int):
+            return fixed | {"batch_size": FixedAxis(feed.name, feed.batch_axis, rows)}
+    name, shape = (feeds[0].name, feeds[0].shape) if feeds else ("", ())
+    rows = shape[0] if len(shape) > 1 and isinstance(shape[0], int) else 1
+    return fixed | {"batch_size": FixedAxis(name, 0, rows, is_guess=rows > 1)}
 
 
-def max_seq_len(outline: Outline, feeds: list[Feed]) -> int | None:
+def max_seq_len(outline: Outline, feeds: tuple[Feed, ...]) -> int | None:
     pairs = zip(outline.inputs, feeds, strict=True)
     limits = [value.table_rows for value, feed in pairs if feed.content == "positions"]
-    return min(filter(None, [outline.max_seq_len, *limits]), default=None)
+    has_tokens = any(feed.holds == "tokens" for feed in feeds)
+    return min(filter(None, [has_tokens and outline.max_seq_len, *limits]), default=None)
 
 
-def _roles(outline: Outline, hints: InputHints) -> dict[str, str]:
-    """The BERT inputs among a model's: by the user's word, by fused operator, or by name."""
-    names = [value.name for value in outline.inputs]
-    roles = {}
-    for value in outline.inputs:
-        by_name = (role for role, word in _NAMES.items() if re.search(word, value.name.lower()))
-        if role := value.role or next(by_name, None):
-            roles[value.name] = role
-    for key, role in _HINTS.items():
-        if name := getattr(hints, key):
-            if name not in names:
-                problem = f"is {name}, which is no input of the model"
-                raise SettingError(f"workload.{key}", problem, suggest(name, names))
-            roles[name] = role
-    if "ids" in roles.values():
-        return roles
-    lookups = [value for value in outline.inputs if value.table_rows and value.name not in roles]
-    if len(lookups) == 1 and len(lookups[0].shape or ()) == 2:
-        return roles | {lookups[0].name: "ids"}
-    # Without tokens this is no BERT, and a name such as `pixel_mask` means something else.
-    return {name: role for name, role in roles.items() if name == hints.input_mask_name}
+class _Planner:
+    def __init__(
+        self,
+        outline: Outline,
+        described: Mapping[str, Input],
+        hints: InputHints,
+        image_size: tuple[int, int] | None,
+    ) -> None:
+        self._inputs, self._described, self._hints = outline.inputs, described, hints
+        self._image_size, self._roles = image_size, roles_of(outline, hints)
+        self._has_tokens = "ids" in self._roles.values()
+        if hints.mask_type and "mask" not in self._roles.values():
+            cure = "Name its mask with workload.input_mask_name."
+            raise SettingError("workload.mask_type", "is set, but the model takes no mask", cure)
+        given = {name: each.shape for name, each in described.items() if each.shape is not None}
+        found = Shapes(outline, self._roles, given).sketches
+        self._open = {
+            name: ("first", "other") if sketch is None else sketch for name, sketch in found.items()
+        }
+        # With no tokens, even the usual seq_len is a guess: a second of audio is 16,000.
+        timed = [name for name in found if name not in described and "seq_len" in self._open[name]]
+        self._timed = [] if self._has_tokens else timed
+
+    def tries(self) -> dict[Size, tuple[int, ...]]:
+        """For each kind of size that has to be guessed, what to try."""
+        open_sizes = {size for sketch in self._open.values() for size in sketch}
+        open_sizes |= {"height"} if "width" in open_sizes else set()
+        tries = {kind: sizes for kind, sizes in _TRIES.items() if kind in open_sizes}
+        if "height" in tries and self._image_size:
+            tries["height"] = (self._image_size[0], *tries["height"])
+        elif any(sketch.count("width") > 1 for sketch in self._open.values()):  # A volume.
+            tries["height"] = tuple(sorted(tries["height"]))[1:]
+        if self._timed:
+            is_audio = any(re.search(_AUDIO, name.lower()) for name in self._timed)
+            tries["seq_len"] = (_SAMPLE_RATE, *_TRIES["length"]) if is_audio else _TRIES["length"]
+        return tries
+
+    def signature(self, sizes: Mapping[Size, int]) -> Signature:
+        shapes = {name: self._shape(name, sizes) for name in self._open}
+        feeds = tuple(self._feed(value, shapes) for value in self._inputs)
+        guesses = tuple(dict.fromkeys(said for feed in feeds for said in self._guesses(feed)))
+        is_certain = not guesses and all(
+            name in self._described or (self._has_tokens and self._roles.get(name) in TOKEN_ROLES)
+            for name in shapes
+        )
+        return Signature(feeds, sizes.get("seq_len", USUAL_SEQ_LEN), guesses, is_certain)
+
+    def _shape(self, name: str, sizes: Mapping[Size, int]) -> Shape:
+        chosen: dict[Size, Size] = {**sizes, "first": "batch_size", "seq_len": "seq_len"}
+        height, width = self._image_size or (None, None)
+        chosen["width"] = (
+            width if width and sizes.get("height") == height else sizes.get("height", 0)
+        )
+        return tuple(chosen.get(size, size) for size in self._open[name])  # type: ignore[misc]
+
+    def _feed(self, value: GraphInput, shapes: Mapping[str, Shape]) -> Feed:
+        role, shape = self._roles.get(value.name), shapes[value.name]
+        rows = value.table_rows or (SAFE_VOCABULARY if role == "ids" else 2)
+        feed = Feed(value.name, str(value.dtype), shape, range=(0, rows - 1))
+        feed = replace(feed, batch_axis=_batch_axis(value, shape))
+        if role == "ids" or (role is None and _is_image(value, shape)):
+            feed = replace(feed, holds="tokens" if role else "image")
+        if (described := self._described.get(value.name)) and described.range:
+            return replace(feed, range=described.range)
+        if content := self._content(value, role, shapes):
+            return replace(feed, content=content, past=self._past(value, shapes))
+        if described or value.table_rows or role in ("ids", "past"):
+            return feed
+        return replace(feed, range=self._usual_range(feed, role, shapes))
+
+    def _content(
+        self, value: GraphInput, role: str | None, shapes: Mapping[str, Shape]
+    ) -> Content | None:
+        is_told = value.name == self._hints.input_mask_name
+        if role == "mask" and (self._has_tokens or is_told or "seq_len" in shapes[value.name]):
+            if _marks_padding(value.name) and not is_told:
+                return None
+            return _mask(value, len(shapes[value.name]), self._hints.mask_type)
+        if role == "lengths" and any("seq_len" in shape for shape in shapes.values()):
+            return None if "past" in value.name else "lengths"
+        return "segments" if role == "segments" else "positions" if role == "positions" else None
+
+    def _past(self, follower: GraphInput, shapes: Mapping[str, Shape]) -> int | Axis:
+        """The length of a decoder's past, if the input has to make room for it."""
+        if follower.name in self._described or isinstance((follower.shape or [""])[-1], int):
+            return 0
+        pasts = [v for v in self._inputs if self._roles.get(v.name) == "past"]
+        return next((shapes[v.name][-2] for v in pasts if "encoder" not in v.name), 0)
+
+    def _usual_range(
+        self, feed: Feed, role: str | None, shapes: Mapping[str, Shape]
+    ) -> tuple[float, float]:
+        """A setting gets one plain value, since a random one could change the work at each call."""
+        name, sizes = feed.name.lower(), [s for s in feed.shape if s != "batch_size"]
+        is_setting = len(feed.shape) < 2 and all(size in (1, 2, 3, 4) for size in sizes)
+        if _marks_padding(name) or "past" in name or (is_setting and feed.dtype == "bool"):
+            return 0, 0
+        if role == "lengths":
+            longest = max(s for shape in shapes.values() for s in (*shape, 1) if isinstance(s, int))
+            return longest, longest
+        if is_setting and re.fullmatch(r"sr|sampl\w+_rate", name):
+            return _SAMPLE_RATE, _SAMPLE_RATE
+        if role == "mask" or is_setting or (self._has_tokens and "int" in feed.dtype):
+            return 1, 1
+        return (0, 255) if feed.dtype == "uint8" else (0, 1)
+
+    def _guesses(self, feed: Feed) -> Iterator[str]:
+        guessed = {size for size in self._open[feed.name] if size in (*_TRIES, "first", "width")}
+        if self._image_size and self._image_size[0] in feed.shape:
+            guessed -= {"height", "width"}
+        if guessed == {"past"}:
+            yield "an empty past" if 0 in feed.shape else "a past of one token"
+        elif guessed or feed.name in self._timed:
+            yield f"{feed.name} has the shape {_listed(feed.shape)}"
+        described = self._described.get(feed.name, Input())
+        if self._roles.get(feed.name) == feed.content == "lengths":
+            yield f"{feed.name} holds each row's length"
+        elif feed.range[0] == feed.range[1] and not described.range:
+            value = str(bool(feed.range[0])).lower() if feed.dtype == "bool" else feed.range[0]
+            yield f"{feed.name} is {value}"
 
 
-def _feed(
-    value: GraphInput, role: str | None, described: Input | None, mask_type: MaskType | None
-) -> Feed:
-    key = f"model.inputs.{value.name}"
-    if value.dtype is None:
-        raise RunnerError(f"input {value.name} is not a tensor of a type that can be generated")
-    if role is None and described is None:
-        cure = f"Describe it with {key}, as in {{shape: {_example(value)}, range: [0, 1]}}."
-        raise RunnerError(f"the model's input {value.name} is not recognised. {cure}")
-    described = described or Input()
-    if described.dtype and _ALIASES.get(word := described.dtype.lower(), word) != value.dtype:
-        problem = f"is {described.dtype}, but the model takes {value.dtype}"
-        raise SettingError(f"{key}.dtype", problem)
-    if described.shape is not None:
-        _require_fit(described.shape, value, f"{key}.shape")
-
-    rows = value.table_rows or (_SAFE_VOCABULARY if role == "ids" else 2)
-    feed = Feed(value.name, value.dtype, _shape(value, role, described), range=(0, rows - 1))
-    if described.range:
-        _require_range(described.range, value, f"{key}.range")
-        return replace(feed, range=described.range)
-    if role == "mask":
-        return replace(feed, content=_mask(value, len(feed.shape), mask_type))
-    return replace(feed, content=_CONTENTS.get(role or "", "random"))
+def _marks_padding(name: str) -> bool:
+    """As PyTorch's `key_padding_mask` does, which is true where a token is to be ignored."""
+    return "padding_mask" in name.lower()
 
 
-def _shape(value: GraphInput, role: str | None, described: Input) -> Shape:
-    if described.shape is not None:
-        return described.shape
-    if role:
-        return _bert_shape(value, role)
-    shape = [_axis(axis, size) for axis, size in enumerate(value.shape or ())]
-    if value.shape is None or None in shape:
-        problem = "is needed, because the graph leaves it open"
-        raise SettingError(f"model.inputs.{value.name}.shape", problem, f"Try {_example(value)}.")
-    return tuple(size for size in shape if size is not None)
+def _batch_axis(value: GraphInput, shape: Shape) -> int | None:
+    if "batch_size" in shape:
+        return shape.index("batch_size")
+    for axis, declared in enumerate(value.shape or ()):
+        if value.use(axis).kind == "batch" or named(declared) == "batch_size":
+            return axis
+    return 0 if _is_image(value, shape) and len(shape) == 4 and not value.uses else None
 
 
-def _bert_shape(value: GraphInput, role: str) -> Shape:
-    if value.shape is None:
-        return ("batch_size", "seq_len")
-    if len(value.shape) < 2:
-        return ("batch_size",) if role == "mask" else ("seq_len",)
-    if [_named_axis(size) for size in value.shape] == ["seq_len", "batch_size"]:
-        return ("seq_len", "batch_size")
-    # Positions are often one row for the whole batch, and a mask may broadcast over heads.
-    shared = role == "positions" and value.shape[0] == 1
-    middle: Shape = tuple(1 if size == 1 else "seq_len" for size in value.shape[1:-1])
-    return (1 if shared else "batch_size", *middle, "seq_len")
+def _is_image(value: GraphInput, shape: Shape) -> bool:
+    sizes = [size for size in shape[-3:] if isinstance(size, int)]
+    return len(shape) in (3, 4) and len(sizes) == 3 and bool({1, 3} & {sizes[0], sizes[2]})
 
 
-def _axis(axis: int, size: object) -> int | Axis | None:
-    """What an axis of the graph stands for, where that is evident."""
-    if isinstance(size, int):
-        return size
-    return _named_axis(size) or ("batch_size" if axis == 0 else None)
-
-
-def _named_axis(size: object) -> Axis | None:
-    name = str(size).lower()
-    return "seq_len" if "seq" in name else "batch_size" if "batch" in name else None
-
-
-def _example(value: GraphInput) -> str:
-    shape = ("", "") if value.shape is None else value.shape
-    return f"[{', '.join(str(_axis(*axis) or 224) for axis in enumerate(shape))}]"
+def _listed(shape: Shape) -> str:
+    return f"[{', '.join(map(str, shape))}]"
 
 
 def _mask(value: GraphInput, rank: int, mask_type: MaskType | None) -> Content:
@@ -170,25 +260,3 @@ def _mask(value: GraphInput, rank: int, mask_type: MaskType | None) -> Content:
         problem = f"is {mask_type}, but input {value.name} is {rank}-dimensional"
         raise SettingError("workload.mask_type", problem, "Leave it unset to follow the graph.")
     return MASKS[mask_type]
-
-
-def _require_fit(shape: Shape, value: GraphInput, key: str) -> None:
-    declared = shape if value.shape is None else value.shape
-    if len(shape) != len(declared):
-        raise SettingError(key, f"has {len(shape)} axes, but the model takes {len(declared)}")
-    for axis, (ours, theirs) in enumerate(zip(shape, declared, strict=True)):
-        if isinstance(ours, int) and isinstance(theirs, int) and ours != theirs:
-            raise SettingError(key, f"has {ours} on axis {axis}, but the model takes {theirs}")
-
-
-def _require_range(bounds: tuple[float, float], value: GraphInput, key: str) -> None:
-    low, high = bounds
-    if low > high:
-        raise SettingError(key, f"runs backwards, from {low:g} to {high:g}")
-    if value.dtype and "int" in value.dtype:
-        import numpy as np
-
-        limits = np.iinfo(value.dtype)
-        most = value.table_rows - 1 if value.table_rows else limits.max
-        if low < limits.min or high > most:
-            raise SettingError(key, f"goes beyond what the model takes: {limits.min} to {most}")

@@ -1,98 +1,130 @@
-"""Where a model's file comes from: the user's disk, the hub, or our own builder."""
+"""Where a model's file comes from: the user's disk, the hub, our own builder, or an export."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from difflib import get_close_matches
 from pathlib import Path, PurePosixPath
 from typing import Literal
 
-from runner.core.errors import RunnerError, SettingError, suggest
-from runner.core.files import write_text
+from runner.core.errors import RunnerError, SettingError
 from runner.core.settings import Model
-from runner.models import hub, pretrained
+from runner.models import exports, folders, hub, pretrained, saved
 from runner.models.files import read_outline
-from runner.models.messages import Checkpoint
+from runner.models.messages import HEADLESS, Export, Head
 from runner.worker.cache import Cache
 
 _USUAL_NAMES = ("model.onnx", "onnx/model.onnx")
 
 
-def locate(
-    model: Model, cache: Cache, head: Literal["squad"] | None = None
-) -> tuple[Path, tuple[str, ...]]:
-    """The model's own ONNX file if it has one, or else one that we build; and notes on it."""
-    exported = None
-    if model.path:
-        exported = _on_disk(Path(model.path), model.file)
-    elif model.hub:
-        exported = _from_hub(model.hub, model.file, model.revision, cache)
-    if exported:
-        return exported, ("an ONNX file runs as it is: no span head was added",) if head else ()
-    checkpoint = pretrained.checkpoint(model, cache)
-    notes = checkpoint.notes
-    if head and checkpoint.weights and not pretrained.holds(checkpoint, "qa_outputs."):
-        notes += ("not in the checkpoint, so seeded: qa_outputs",)
-    return _built(checkpoint, head, cache), notes
+@dataclass(frozen=True)
+class Located:
+    path: Path
+    notes: tuple[str, ...] = ()
+    origin: Mapping[str, str] = field(default_factory=dict)
 
 
-def _on_disk(path: Path, file: str | None) -> Path | None:
-    if path.is_dir():
-        if file and (path / file).is_file():
-            return path / file
-        files = [found.relative_to(path).as_posix() for found in path.rglob("*.onnx")]
-        if not (files or file) and (path / pretrained.CONFIG).is_file():
-            return None
-        return path / _choose(sorted(files), file, str(path))
-    pretrained.require_on_disk(path)
-    if file:
-        raise SettingError("model.file", f"chooses within a folder, but {path} is a file")
-    return path
+def locate(model: Model, cache: Cache, head: Head | None = None) -> Located | Export:
+    """The model's own file if it has one, or else one that we make; or the export that is due."""
+    if not (model.path or model.hub):
+        return _built(model, head, cache)
+    if own := _own_file(model, cache):
+        note = "an ONNX file runs as it is: no span head was added"
+        return Located(own, (note,) if head == "squad" else (), folders.origin(model, cache))
+    config = folders.settings(model, folders.CONFIG, cache)
+    saved_as = (config.get("architectures") or ["BertModel"])[0]
+    has_head = saved_as != "BertModel" and saved.has_weights(model, cache)
+    if pretrained.is_buildable(config) and not (has_head and head == "own"):
+        return _built(model, head, cache, saved_as if has_head and not head else None)
+    if not saved.has_weights(model, cache):
+        raise RunnerError(
+            f"{model.path or model.hub} has no ONNX file, and no model.safetensors or "
+            "pytorch_model.bin to make one from. Name a checkpoint that transformers saved."
+        )
+    checkpoint = saved.saved(model, cache, head)
+    order = Export(
+        str(Path(checkpoint.weights).parent),
+        checkpoint.sha256,
+        head if head == "squad" or config.get("model_type") == "bert" else "own",
+        checkpoint.image_size,
+        bool(model.trust_remote_code),
+        str(cache.root),
+    )
+    if not (found := exports.checked(order, cache)):
+        return order
+    return Located(found.path, found.notes, {**checkpoint.origin, **found.facts})
 
 
-def _choose(files: Sequence[str], wanted: str | None, place: str) -> str:
-    """The wanted file, or else the evident main model."""
-    models = [name for name in files if name.endswith(".onnx")]
-    if wanted:
-        if wanted in files:
-            return wanted
-        raise SettingError("model.file", f"is {wanted}, not in {place}", suggest(wanted, models))
-    if not models:
-        raise RunnerError(f"{place} holds no .onnx file. Export the model to ONNX first.")
-    if len(models) == 1:
-        return models[0]
-    if usual := [name for name in _USUAL_NAMES if name in models]:
-        return usual[0]
-    raise RunnerError(f"{place} holds several models. Set model.file to one: {', '.join(models)}.")
-
-
-def _from_hub(repo: str, file: str | None, revision: str | None, cache: Cache) -> Path | None:
-    def fill(folder: Path) -> None:
-        try:
-            files = hub.list_files(repo, revision)
-        except RunnerError:
-            if file is None:
-                raise
-            files = [file]  # Offline, the hub's own cache may still have it.
-        if pretrained.CONFIG in files and not (file or any(f.endswith(".onnx") for f in files)):
-            return
-        main = _choose(files, file, repo)
-        for name in read_outline(
-            hub.fetch(repo, revision, main, folder / "files"), cache
-        ).data_files:
-            hub.fetch(repo, revision, str(PurePosixPath(main).parent / name), folder / "files")
-        write_text(folder / "main", main)
-
-    folder = cache.folder("hub", [repo, file, revision], fill)
-    if not (folder / "main").exists():
+def _own_file(model: Model, cache: Cache) -> Path | None:
+    if model.path and not (path := Path(model.path)).is_dir():
+        folders.require_on_disk(path)
+        if model.file:
+            raise SettingError("model.file", f"chooses within a folder, but {path} is a file")
+        return path
+    if (name := _choose(model, cache)) is None:
         return None
-    return folder / "files" / (folder / "main").read_text(encoding="utf-8")
+    if model.path:
+        return Path(model.path, name)
+    snapshot = hub.snapshot(str(model.hub), model.revision, cache)
+
+    def fill(folder: Path) -> None:
+        main = snapshot.copy(name, folder)
+        for data in read_outline(main, cache).data_files if main.suffix == ".onnx" else ():
+            snapshot.copy(str(PurePosixPath(name).parent / data), folder)
+
+    return cache.folder("hub", [snapshot.repo, snapshot.commit, name], fill) / name
 
 
-def _built(checkpoint: Checkpoint, head: Literal["squad"] | None, cache: Cache) -> Path:
+def _choose(model: Model, cache: Cache) -> str | None:
+    """The wanted file, or else the evident main model. None for a checkpoint to start from."""
+    place = model.path or model.hub
+    if model.file:
+        file = model.file
+        if Path(model.path, file).is_file() if model.path else file in folders.names(model, cache):
+            return file
+    graphs = folders.names(model, cache, "*.onnx") or folders.names(model, cache, "*.ort")
+    if model.file:
+        raise SettingError("model.file", f"is {file}, not in {place}", _nearest(file, graphs))
+    if usual := graphs if len(graphs) == 1 else [name for name in _USUAL_NAMES if name in graphs]:
+        return usual[0]
+    is_checkpoint = folders.CONFIG in folders.names(model, cache, folders.CONFIG)
+    if is_checkpoint and (not graphs or saved.has_weights(model, cache)):
+        return None
+    if graphs:
+        raise RunnerError(
+            f"{place} holds several models. Set model.file to one: {', '.join(graphs)}."
+        )
+    raise RunnerError(
+        f"{place} holds no .onnx file, and no {folders.CONFIG} of a transformers checkpoint. "
+        "Export the model to ONNX first."
+    )
+
+
+def _nearest(wanted: str, files: Sequence[str]) -> str:
+    """By the file's own name first, since people leave its folder out."""
+    by_name = {PurePosixPath(file).name: file for file in reversed(files)}
+    is_shared = len(by_name) < len(files) and "/" in wanted
+    known = {file: file for file in files} if is_shared else by_name
+    if near := get_close_matches(wanted if is_shared else PurePosixPath(wanted).name, known, n=1):
+        return f"Did you mean {known[near[0]]}?"
+    return f"Choose from: {', '.join(files)}." if files else ""
+
+
+def _built(model: Model, head: Head | None, cache: Cache, dropped: str | None = None) -> Located:
+    checkpoint = pretrained.checkpoint(model, cache)
+    span: Literal["squad"] | None = "squad" if head == "squad" else None
+
     def fill(folder: Path) -> None:
         import numpy as np
 
         from runner.models import bert, storage
 
         weights = np.load(checkpoint.weights) if checkpoint.weights else None
-        storage.save(bert.build(checkpoint.size, head=head, weights=weights), folder / "model.onnx")
+        storage.save(bert.build(checkpoint.size, head=span, weights=weights), folder / "model.onnx")
 
-    return cache.folder("built", [checkpoint.size, checkpoint.sha256, head], fill) / "model.onnx"
+    notes = list(checkpoint.notes)
+    if span and checkpoint.weights and not pretrained.holds(checkpoint, "qa_outputs."):
+        notes.append("not in the checkpoint, so seeded: qa_outputs")
+    if dropped:
+        notes.append(HEADLESS.format(dropped))
+    folder = cache.folder("built", [checkpoint.size, checkpoint.sha256, span], fill)
+    return Located(folder / "model.onnx", tuple(notes), folders.origin(model, cache))

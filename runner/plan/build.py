@@ -108,6 +108,7 @@ def _build(layer: Layer, catalog: Catalog, cores: int | None) -> Job:
         has_relative_model=not written.startswith(("/", "~", "${workdir}")),
         import_dirs=import_dirs,
         engine_runtime=_engine_runtime(plugin.launcher, catalog),
+        export_runtime=_export_runtime(tree.get("model"), catalog),
     )
     if (
         cores
@@ -135,6 +136,12 @@ def _engine_runtime(launcher: object, catalog: Catalog) -> Runtime | None:
     return parse(Runtime, _runtime_named(choice, catalog), "runtime")
 
 
+def _export_runtime(model: object, catalog: Catalog) -> Runtime | None:
+    if not (isinstance(model, dict) and (model.get("hub") or model.get("path"))):
+        return None
+    return parse(Runtime, _runtime_named(Setting(("runtime",), "export", "export"), catalog))
+
+
 def _tidy(tree: dict[str, Any]) -> None:
     """Drops what was emptied, and makes paths absolute, since jobs run in other folders."""
     for section in ("expect", "paths", "measure", "checks", "oom_patterns"):
@@ -151,6 +158,8 @@ def _tidy(tree: dict[str, Any]) -> None:
     if isinstance(model := tree.get("model"), dict):
         model.setdefault("name", model.get("path") or model.get("hub") or "model")
         _make_absolute(model, "path")
+        if os.path.exists(user_path(str(model.get("tokenizer") or ""))):  # noqa: PTH110
+            _make_absolute(model, "tokenizer")  # Or else it is a hub id.
     for holder in (tree, tree.get("hardware")):
         runtime = holder.get("runtime") if isinstance(holder, dict) else None
         if isinstance(runtime, dict) and "/" in str(runtime.get("python")):

@@ -12,7 +12,7 @@ from omegaconf.errors import OmegaConfBaseException
 from runner.core.errors import SettingError, suggest
 from runner.core.job import Settings
 from runner.core.launcher import FOLDER
-from runner.core.settings import PATHS, Model, path_placeholder
+from runner.core.settings import MODEL_PATH, PATHS, Model, path_placeholder
 from runner.core.typed import Spelled, convert, field_types
 from runner.plan.layer import ROOT_KEYS, Key, canonical, flatten
 from runner.plan.threads import THREADS
@@ -90,6 +90,8 @@ def _scope(tree: dict[str, Any], wanted: set[str]) -> dict[str, Any]:
     workload = scalars | tree.get("workload", {})
     ours = {"folder": FOLDER, "workdir": str(Path.cwd()).replace("${", r"\${")}
     scope = ours | workload | tree | {"paths": paths, "workload": workload}
+    if isinstance(model := scope.get("model"), dict) and not model.get("path"):
+        scope["model"] = {**model, "path": MODEL_PATH}
     if scope.get("threads") is None:
         scope["threads"] = THREADS
     # The rest stay as names, for suggestions: OmegaConf takes its time over every node.

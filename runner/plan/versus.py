@@ -7,10 +7,11 @@ from typing import Any
 from runner.core.errors import SettingError
 from runner.core.job import Job
 from runner.core.result import Plan, Slot
+from runner.core.typed import plain
 from runner.plan.drafts import points
 from runner.plan.expand import Planner, identity, limited, unspread
 from runner.plan.library import Library
-from runner.plan.overrides import parse_overrides, require_local
+from runner.plan.overrides import parse_overrides, require_local, spell
 from runner.plan.plugins import require_metric
 
 # These shape the comparison, not a side, so they hold for both wherever they were typed.
@@ -46,7 +47,7 @@ def plan(
         for job in planner.jobs(axes + changes, drafts)
     ]
     unique = {
-        (identity(a), identity(b)): (Slot(a, "baseline"), Slot(b, "candidate"))
+        (identity(a), identity(b)): (Slot(a, "baseline"), Slot(_with_inputs_of(a, b), "candidate"))
         for a, b in zip(built[::2], built[1::2], strict=True)
     }
     slots = [slot for pair in unique.values() for slot in pair]
@@ -57,6 +58,22 @@ def plan(
     whole = planner.plan([*baseline, "--vs", *candidate], slots, second.run_dir or first.run_dir)
     pairs = tuple((n, n + 1) for n in range(0, len(slots), 2))
     return replace(whole, pairs=pairs, duplicates=len(built) - len(slots))
+
+
+def _with_inputs_of(baseline: Job, candidate: Job) -> Job:
+    """Another model gets the baseline's descriptions, for any inputs that it has by those names."""
+    old, new = baseline.model, candidate.model
+    if not (old and new and new.is_saved and old.name != new.name):
+        return candidate
+    carried = {k: replace(v, optional=True) for k, v in old.inputs.items() if k not in new.inputs}
+    words = [
+        spell(("model", "inputs", name, key), value)
+        for name, described in carried.items()
+        for key, value in plain(described).items()
+        if value is not None
+    ]
+    model = replace(new, inputs={**carried, **new.inputs})
+    return replace(candidate, model=model, overrides=(*candidate.overrides, *words))
 
 
 def _check_pairs(job: Job) -> None:

@@ -13,10 +13,19 @@ from runner.core import logs
 from runner.core.errors import RunnerError
 from runner.core.files import cache_dir
 from runner.core.job import PASSED_ON, Job, Source
-from runner.core.launcher import FACTS_FILE, FOLDER, REFUSED, Command, Need
+from runner.core.launcher import (
+    FACTS_FILE,
+    FOLDER,
+    REFUSAL_FILE,
+    REFUSED,
+    Command,
+    Dependency,
+    Need,
+)
 from runner.core.measurement import Attempt
 from runner.core.progress import Progress
 from runner.core.result import Slot
+from runner.core.settings import Runtime
 from runner.core.typed import plain
 from runner.execute.diagnosis import diagnose
 from runner.execute.supervisor import Limits, Supervisor
@@ -81,7 +90,7 @@ class Preparer:
         if python := _users_python(job):
             job = _with_facts(job, {"packages": self.runtimes.installed(job, python)})
         while True:
-            commands = [on_hardware(job, c) for c in launcher.prepare(job, cache_dir())]
+            commands = [self._hosted(job, c) for c in launcher.prepare(job, cache_dir())]
             new = {key: c for c in commands if (key := json.dumps(plain(c))) not in done}
             if not new:
                 facts = {**job.facts, "packages": self.runtimes.releases(job, needs)}
@@ -104,6 +113,19 @@ class Preparer:
             return self.prepare(assessment)
         except RunnerError as refusal:
             return Prepared(assessment.job, Attempt.unstarted("failed", str(refusal)))
+
+    def _hosted(self, job: Job, command: Command) -> Command:
+        """The step, in an interpreter that has what it imports."""
+        needs = [
+            Dependency("module", name, "the export to ONNX", fallback=job.export_runtime)
+            for name in command.modules
+        ]
+        if needs:
+            if not job.runtime.is_chosen or self.runtimes.lacks(job, needs):
+                bare = replace(job, runtime=Runtime())
+                job = self.runtimes.provide(bare, needs, self._supervisor, self._progress)
+            command = replace(command, argv=(job.python, *command.argv[1:]))
+        return on_hardware(job, command)
 
     def _checked_out(self, job: Job, source: Source, needs: Sequence[Need]) -> Prepared:
         """The job, once its tree is there, built, and sure to be the code that is imported."""
@@ -160,6 +182,8 @@ class Preparer:
         if ended.cause == "exit" and ended.code == REFUSED and not is_build:
             said = logs.last_line(folder) or f"launcher={job.launcher} refused the job"
             said = said.removeprefix("error: ")
+            if (folder / REFUSAL_FILE).exists():
+                said = (folder / REFUSAL_FILE).read_text(encoding="utf-8")
             unnamed = job.model and job.model.name not in said
             raise RunnerError(f"model={job.model.name}: {said}" if job.model and unnamed else said)
         if failure := diagnose(unlimited, command, folder, ended):

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from runner.core.measurement import Metric
-from runner.core.result import Cause, Comparison, Result, varied_keys
+from runner.core.result import Accuracy, Cause, Comparison, Result, varied_keys
 from runner.results.run import Run
 
 STYLES = {
@@ -17,11 +17,11 @@ STYLES = {
     **dict.fromkeys(("inconclusive", "skipped", "interrupted", "planned"), "yellow"),
 }
 _MAIN = (
-    *("throughput", "latency_p50", "latency_p99", "loss", "mlm_accuracy"),
-    *("output_error", "peak_device_memory", "peak_memory"),
+    *("throughput", "accuracy", "latency_p50", "latency_p99", "loss", "mlm_accuracy"),
+    *("agreement", "output_error", "peak_device_memory", "peak_memory"),
 )
 _VISIBLE_GAP = 0.005
-_CAUSES = 5
+_CAUSES = _ROWS = 5
 _SPELT_OUT = {
     "pass": "passed",
     "fail": "failed a check",
@@ -142,6 +142,8 @@ def comparison_name(comparison: Comparison, keys: Iterable[str]) -> str:
 def remarks(comparison: Comparison) -> list[str]:
     """Sentences to follow its summary."""
     found = ["The outputs are equal, to within rounding."] if comparison.outputs == "equal" else []
+    if comparison.accuracy:
+        found.append(_accuracy(comparison.accuracy))
     means, ratio = comparison.ratio_of_means, comparison.ratio
     if means and ratio and abs(means - ratio) > _VISIBLE_GAP:
         found.append(
@@ -149,6 +151,15 @@ def remarks(comparison: Comparison) -> list[str]:
             "are plain means, with all the noise that comparing pair by pair cancels."
         )
     return found
+
+
+def _accuracy(found: Accuracy) -> str:
+    said = f"Accuracy is {found.candidate:.1%}, against the baseline's {found.baseline:.1%}."
+    if not found.changed:
+        return said if found.changed is None else f"{said} No row's answer changed."
+    rows = [f"{each.row} ({each.baseline} → {each.candidate})" for each in found.rows[:_ROWS]]
+    more = ", and more in results.json" if found.changed > _ROWS else ""
+    return f"{said} The answer changed for {count(found.changed, 'row')}: {', '.join(rows)}{more}."
 
 
 def telling_causes(causes: Sequence[Cause]) -> list[Cause]:

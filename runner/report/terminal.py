@@ -16,6 +16,8 @@ from runner.report import bisection_text, comparison_text, formatting
 from runner.results.run import Run, winners
 
 _MOST_METRICS = 6
+_ROUTINE = ("output_error", "agreement")
+"""Checks whose passing needs no words."""
 _UNSET = {"runtime.commit": "working tree"}
 _HEADINGS = {
     "batch_size": "batch",
@@ -24,6 +26,7 @@ _HEADINGS = {
     "max_predictions": "pred.",
     "grad_accumulation": "accum.",
     "output_error": "output\nerror",
+    "agreement": "agree-\nment",
     "peak_memory": "memory",
     "peak_device_memory": "device",
     "mlm_accuracy": "MLM\nacc.",
@@ -131,6 +134,6 @@ def _remarks(results: Sequence[Result]) -> dict[str, list[int]]:
     for index, result in enumerate(results):
         if result.reason:
             remarks[f"{formatting.state(result)}: {result.reason}"].append(index)
-        elif passed := [f"{c.name}: {c.detail}" for c in result.checks if c.name != "output_error"]:
+        elif passed := [f"{c.name}: {c.detail}" for c in result.checks if c.name not in _ROUTINE]:
             remarks[f"{formatting.state(result)}: {'; '.join(passed)}"].append(index)
     return remarks

@@ -10,10 +10,11 @@ from typing import Any
 from runner.core.result import Provenance, Result
 from runner.core.settings import Device
 
-_MODEL = "the model's content"
+_MODEL, _DATASET = "the model's content", "the dataset's content"
 # Under these names a run stores its conditions, and tells of a change.
 _NAMES = {
     **dict.fromkeys(("source.sha256", "checkpoint.sha256", "model_sha256"), _MODEL),
+    "rows.sha256": _DATASET,
     "cpu": "the processor",
     "device": "the device",
     "driver": "the driver",
@@ -64,7 +65,7 @@ def portable(held: Mapping[str, str]) -> dict[str, str]:
     return {
         key: value
         for key, value in held.items()
-        if key == _MODEL or not (key in _NAMES.values() or key.endswith("sha256"))
+        if key in (_MODEL, _DATASET) or not (key in _NAMES.values() or key.endswith("sha256"))
     }
 
 

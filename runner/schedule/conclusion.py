@@ -90,6 +90,8 @@ def _searched(run: Run, store: Store, search: Search) -> Run:
             reason += f" in {found.count(None)} of {len(found)} searches"
         if absent := [name for result in results for name in unmeasured(search, result)]:
             reason += f", since {absent[0]} was not measured"
+        elif any(result.verdict == "fail" for result in results):
+            reason += ", since a job that fails a check can't win"
     if metric := search.maximize:
         won.sort(key=lambda result: -merit(result.metrics[metric]))
     best = [{k: v for k, v in result.params.items() if k != "role"} for result in won]

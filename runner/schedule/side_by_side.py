@@ -11,7 +11,7 @@ from runner.core.job import Job
 from runner.core.launcher import Budget
 from runner.core.measurement import ALL_BLOCKS, BLOCKS, Attempt, Timings
 from runner.execute.supervisor import Handle, Limits, Supervisor
-from runner.machine import processes, telemetry
+from runner.machine import host, processes, telemetry
 from runner.plan.plugins import launcher_of
 from runner.prepare.commands import command_of
 from runner.schedule.attempt import attempt_from
@@ -78,7 +78,9 @@ def _alternate(
     alone = [job.replicas == job.instances == 1 for job in jobs]
     if all(alone) and all(handle.may_pin for handle in handles.values()):
         # Each would keep to the core that it loaded on, and shared cores differ by 5% or more.
-        processes.share_a_core([pid for side in _shuffled() if (pid := handles[side].pid)])
+        pids = [pid for side in _shuffled() if (pid := handles[side].pid)]
+        has_room = all((job.threads or 0) <= host.usable_cores() for job in jobs)
+        processes.share_a_core(pids, alone=has_room)
     block, measure = _BLOCK, jobs[0].measure
     enough, most = (_LONG, _MOST_LONG_ROUNDS) if is_long else (_ENOUGH, _ROUNDS)
     if measure.iterations or measure.seconds:

@@ -11,6 +11,7 @@ from runner.core.job import Job
 from runner.core.launcher import REPORT_FILE, Budget, Command, entry_point
 from runner.core.settings import Measure, Model
 from runner.core.typed import parse, plain
+from runner.models.messages import Obtain
 from runner.worker.messages import DEFAULT_BUDGET
 
 T = TypeVar("T")
@@ -52,6 +53,16 @@ def worker(
 def step(module: str, order: object) -> Command:
     """A preparation step in our own interpreter, whatever the job's runtime."""
     return worker(sys.executable, module, order)
+
+
+def obtaining(job: Job, order: Obtain) -> list[Command]:
+    """The steps that get a model as an ONNX file. The first one says if it must be exported."""
+    steps = [step("runner.models.obtain", order)]
+    if due := job.facts.get("export"):
+        export = worker(job.python, "runner.models.export", due, blas_threads=0)
+        steps.append(replace(export, modules=("torch", "transformers", "onnx")))
+        steps.append(step("runner.models.obtain", replace(order, is_exported=True)))
+    return steps
 
 
 def budget_of(measure: Measure) -> Budget:

@@ -117,10 +117,14 @@ class Engine:
 
     def obtain(self, job: Job, order: Obtain) -> list[Command]:
         """The steps that leave the model as the fact `source`, a `ModelFile`."""
-        return [commands.step("runner.models.obtain", order)]
+        return commands.obtaining(job, order)
 
     def for_check(self) -> "Engine":
         """As it runs when its placement and its outputs are checked."""
+        return self
+
+    def for_scoring(self) -> "Engine":
+        """As it answers all of a dataset's rows, untimed."""
         return self
 
     def for_reference(self) -> "Engine":

@@ -12,7 +12,7 @@ from runner.core.files import write_text
 from runner.core.typed import plain
 
 # Raise this when the builder, the converters or the survey change what they produce.
-_FORMAT = 2
+_FORMAT = 3
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,10 @@ class Cache:
                 finally:
                     shutil.rmtree(partial, ignore_errors=True)
         return folder
+
+    def find(self, kind: str, key: object) -> Path | None:
+        """The folder for a key, if it has been filled."""
+        return folder if (folder := self._entry(kind, key)).is_dir() else None
 
     def sha256(self, path: Path) -> str:
         """A file's hash, remembered for as long as the file is untouched."""

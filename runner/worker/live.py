@@ -40,16 +40,18 @@ def serve(
     profiler: Profiler | None = None,
     may_pin: bool = True,
     by_hand: Budget = DEFAULT_BUDGET,
+    on_turn: Callable[[], None] | None = None,
 ) -> tuple[tuple[float, ...], Mapping[str, Operator]]:
     """Times calls as the runner orders. Returns all their latencies, and what the profiler saw.
 
     `may_pin` is false if calls start threads or processes, which would inherit a pinned core.
+    `on_turn` is told when a turn in a comparison begins.
     """
     times_s: list[float] = []
 
     def timed() -> int:
         times_s.extend(
-            _obey(channel, call, may_pin) if channel else spend(by_hand, call).latencies_s
+            _obey(channel, call, may_pin, on_turn) if channel else spend(by_hand, call).latencies_s
         )
         return len(times_s)
 
@@ -61,12 +63,16 @@ def serve(
     return tuple(times_s), operators
 
 
-def _obey(channel: Channel, call: Call, may_pin: bool) -> list[float]:
+def _obey(
+    channel: Channel, call: Call, may_pin: bool, on_turn: Callable[[], None] | None
+) -> list[float]:
     times_s: list[float] = []
     channel.send(ready=True, may_pin=may_pin)
     while (order := channel.receive()) is not None:
         if order.get("stop"):
             return times_s
+        if on_turn and order.get("turn"):
+            on_turn()
         queued_s = _queued_s()
         block = spend(Budget(order["run"], order.get("seconds", 0.0)), call)
         block.queued_s = max(0.0, _queued_s() - queued_s)

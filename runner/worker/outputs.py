@@ -15,6 +15,8 @@ from runner.core.measurement import SAMPLED, Answer
 
 _MOST_OUTPUTS = 256
 _DEEPEST = 8
+_LOW, _FAR_BELOW = -5000.0, 10
+"""The highest mask in common use is -10,000."""
 
 Outputs = dict[str, Any]
 """By name: NumPy arrays of numbers, or for Python's own numbers and text an `array`."""
@@ -27,6 +29,14 @@ def checked(result: object) -> Outputs:
         if not _is_finite(values):
             raise RunnerError(f"{f'output {name}' if name else 'the output'} holds NaN or infinity")
     return outputs
+
+
+def masked(values: Any) -> Any:
+    """Which of an array's values only rule an answer out, by lying far below all the others."""
+    is_low = values < _LOW
+    if is_low.all() or not is_low.any():
+        return is_low & False
+    return is_low & (values < -_FAR_BELOW * abs(values[~is_low].astype("float64")).max())
 
 
 def answer(inputs: Mapping[str, Any], outputs: Outputs) -> Answer:
@@ -97,7 +107,9 @@ def _is_finite(values: Any) -> bool:
         return values.typecode == "B" or all(map(math.isfinite, values))
     import numpy as np
 
-    return bool(np.isfinite(values).all())
+    is_finite = np.isfinite(values)
+    # Minus infinity is how a model rules out some of its answers.
+    return bool(is_finite.all() or (is_finite.any() and (is_finite | (values < 0)).all()))
 
 
 def _size(values: Any) -> int:
@@ -106,6 +118,9 @@ def _size(values: Any) -> int:
 
 def _sample(values: Any) -> list[float]:
     """Evenly spaced values, the first and the last among them."""
+    if not isinstance(values, array) and values.dtype.kind == "f" and (low := masked(values)).any():
+        values = values.copy()
+        values[low] = 0  # They would swamp any difference in the rest.
     flat, size = getattr(values, "flat", values), _size(values)
     if size <= SAMPLED:
         return [float(value) for value in flat]

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from runner.core.errors import RunnerError
-from runner.core.files import write_json
-from runner.core.launcher import FACTS_FILE, REPORT_FILE
+from runner.core.files import write_json, write_text
+from runner.core.launcher import FACTS_FILE, REFUSAL_FILE, REFUSED, REPORT_FILE
 from runner.core.typed import parse, plain
 
 Order = TypeVar("Order")
@@ -30,6 +30,8 @@ def carry_out(
     try:
         work(parse(kind, json.loads(Path(args[0]).read_text(encoding="utf-8"))))
     except RunnerError as error:
+        if error_status == REFUSED and "\n" in str(error):
+            write_text(Path(REFUSAL_FILE), str(error))
         _complain(label, str(error))
         return error_status
     except Exception as error:

@@ -71,3 +71,20 @@ def test_two_processes_come_to_share_one_core():
         second.kill()
     assert cores[0] == cores[1]
     assert len(cores[0]) == 1
+
+
+@pytest.mark.skipif(
+    len(getattr(os, "sched_getaffinity", str)(0)) < 2, reason="needs Linux, 2 cores"
+)
+@pytest.mark.parametrize("either_way", ["native"], indirect=True)
+def test_a_pools_thread_is_kept_off_the_shared_core():
+    program = (
+        "import threading, time; threading.Thread(target=time.sleep, args=[60]).start(); print()"
+    )
+    with subprocess.Popen([sys.executable, "-uc", program], stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        processes.share_a_core([process.pid], alone=True)
+        threads = (int(name.rpartition("/")[2]) for name in processes.threads([process.pid]))
+        main, other = map(os.sched_getaffinity, sorted(threads, key=lambda tid: tid != process.pid))
+        process.kill()
+    assert (len(main), other) == (1, os.sched_getaffinity(0) - main)

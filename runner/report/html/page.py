@@ -17,7 +17,8 @@ from runner.results.fingerprint import of_result
 from runner.results.run import Run
 
 _CHARTS = (
-    *(comparisons.ratios, comparisons.causes, sweeps.main_figure, trade_offs.trade_offs),
+    *(comparisons.ratios, comparisons.causes, sweeps.main_figure),
+    *(trade_offs.accuracy, trade_offs.latency),
     *(within_jobs.curves, within_jobs.stages, within_jobs.latencies),
 )
 

@@ -7,7 +7,10 @@ from typing import Any, Protocol
 from runner.core.errors import RunnerError
 from runner.core.files import stamp
 from runner.core.measurement import Answer, Timing
-from runner.models.batches import Batch
+from runner.models.batches import Batch, generate
+from runner.models.data.messages import Rows
+from runner.models.data.reader import Reader
+from runner.models.messages import Batches, Feed
 from runner.tasks.infer.messages import Loadable
 from runner.worker.outputs import Outputs, answer, checked
 
@@ -27,6 +30,10 @@ class Inference(Protocol):
         """Evidence of what ran."""
 
 
+def batches_of(feeds: Sequence[Feed], batches: Batches, rows: Rows | None) -> list[Batch]:
+    return Reader(rows, feeds, batches).sample() if rows else generate(feeds, batches)
+
+
 class Calls:
     """Feeds the batches in turn, and checks the outputs the first time that each is fed."""
 
@@ -35,6 +42,7 @@ class Calls:
             raise RunnerError("this command was planned, but its model was never prepared")
         self._batches, self._rows, self._made = batches, rows, 0
         self.answers: list[Answer] = []
+        self._held: int | None = None
         self.engine: Inference = subject.engine.start()
         start = perf_counter()
         self.engine.load(subject.model.path)
@@ -44,6 +52,8 @@ class Calls:
 
     def __call__(self) -> Timing:
         rounds, index = divmod(self._made, len(self._batches))
+        if rounds and self._held is not None:
+            index = self._held
         self._made += 1
         self.engine.bind(self._batches[index])
         call = self.engine.call
@@ -53,6 +63,10 @@ class Calls:
         if rounds == 0:
             self.answers.append(answer(self._batches[index], self._outputs(result)))
         return Timing({"latency": elapsed_s}, self._rows)
+
+    def hold_next(self) -> None:
+        """Feeds one batch until told again, so that both sides' turns get the same work."""
+        self._held = 0 if self._held is None else (self._held + 1) % len(self._batches)
 
     def outputs(self, batch: Batch) -> Outputs:
         self.engine.bind(batch)

@@ -2,16 +2,31 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from runner.core.errors import RunnerError
-from runner.models.batches import Batch, generate
-from runner.tasks.infer.calls import Calls
+from runner.models.batches import Array, Batch
+from runner.tasks.infer.calls import Calls, batches_of
+from runner.tasks.infer.classes import top_answers
 from runner.tasks.infer.messages import CheckModel
+from runner.worker.outputs import masked
 from runner.worker.program import carry_out, leave_facts
+
+_MOST_VALUES = 1 << 17
+"""Of one output for one batch. A language model's logits for a few dozen rows would take GBs."""
+
+
+@dataclass(frozen=True)
+class Kept:
+    """Of a model's outputs for one batch."""
+
+    shapes: list[tuple[int, ...]]
+    values: list[Array]
+    answers: Array | None
 
 
 def main(args: list[str]) -> int:
@@ -20,33 +35,51 @@ def main(args: list[str]) -> int:
 
 def check(order: CheckModel) -> None:
     assert order.subject.model is not None
-    batches = generate(order.subject.model.feeds, order.batches)
-    calls, facts = Calls(order.subject, batches), {}
+    batches = batches_of(order.subject.model.feeds, order.batches, order.rows)
+    calls, facts = Calls(order.subject, batches), dict[str, Any]()
     if hasattr(calls.engine, "placement"):
         facts["placement"] = calls.engine.placement(partial(calls.outputs, batches[0]))
-    outputs = _float_outputs(calls, batches)
+    ours = [_kept(calls, batch, order) for batch in batches]
     del calls
-    if order.reference and outputs:
-        expected = _float_outputs(Calls(order.reference, batches), batches)
-        facts["output_error"] = relative_error(outputs, expected)
+    if order.reference:
+        calls = Calls(order.reference, batches)
+        facts |= differences(ours, [_kept(calls, batch, order) for batch in batches])
     leave_facts(facts)
 
 
-def relative_error(outputs: Sequence[Any], expected: Sequence[Any]) -> float:
-    """The L2 norm of the differences over that of the expected values, across all outputs."""
+def differences(ours: Sequence[Kept], exact: Sequence[Kept]) -> dict[str, float]:
+    """`output_error` is the L2 norm of the differences over that of the exact values."""
     error = norm = 0.0
-    for ours, theirs in zip(outputs, expected, strict=True):
-        if ours.shape != theirs.shape:
-            raise RunnerError(
-                f"an output has the shape {list(ours.shape)}, but {list(theirs.shape)} in fp32"
-            )
-        exact = theirs.astype(np.float64)
-        error += np.square(ours - exact).sum()
-        norm += np.square(exact).sum()
-    return math.sqrt(error / (norm or 1.0))
+    agreed: list[bool] = []
+    for got, wanted in zip(ours, exact, strict=True):
+        for shapes in zip(got.shapes, wanted.shapes, strict=True):
+            if shapes[0] != shapes[1]:
+                raise RunnerError(
+                    "an output has the shape {}, but {} in fp32".format(*map(list, shapes))
+                )
+        for values, expected in zip(got.values, wanted.values, strict=True):
+            counts = ~masked(expected) & np.isfinite(expected)
+            error += np.square(values[counts] - expected[counts]).sum()
+            norm += np.square(expected[counts]).sum()
+        if wanted.answers is not None:
+            agreed += np.equal(-1 if got.answers is None else got.answers, wanted.answers).tolist()
+    if not math.isfinite(error):
+        raise RunnerError("an output holds minus infinity where the fp32 model's does not")
+    found = {"output_error": math.sqrt(error / (norm or 1.0))} if ours[0].values else {}
+    return found | ({"agreement": sum(agreed) / len(agreed)} if agreed else {})
 
 
-def _float_outputs(calls: Calls, batches: Sequence[Batch]) -> list[Any]:
-    # Copies, since an engine may write each call's outputs over the last one's.
-    outputs = (np.array(each) for batch in batches for each in calls.outputs(batch).values())
-    return [each for each in outputs if each.dtype.kind == "f"]
+def _kept(calls: Calls, batch: Batch, order: CheckModel) -> Kept:
+    outputs = calls.outputs(batch)
+    floats = [each for each in map(np.asarray, outputs.values()) if each.dtype.kind == "f"]
+    has_labels = bool(order.rows and order.rows.labelled)
+    answers = top_answers(outputs, order.batches.batch_size or 1, has_labels)
+    return Kept([each.shape for each in floats], list(map(_some, floats)), answers)
+
+
+def _some(values: Array) -> Array:
+    """A copy, since an engine may write each call's outputs over the last one's."""
+    if values.size <= _MOST_VALUES:
+        return values.ravel().astype(np.float64)
+    places = np.random.default_rng(0).integers(values.size, size=_MOST_VALUES)
+    return np.asarray(values.ravel()[places], np.float64)

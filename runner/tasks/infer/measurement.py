@@ -1,22 +1,26 @@
 """From the inference worker's report to a measurement."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from runner.core.errors import RunnerError
 from runner.core.job import Job
-from runner.core.measurement import Measurement, Metric
-from runner.core.settings import Check
+from runner.core.measurement import Better, Measurement, Metric
+from runner.core.typed import plain
 from runner.models.messages import ModelFile
 from runner.tasks import figures
 from runner.tasks.commands import found, read_report
 from runner.tasks.engine import Engine
+from runner.tasks.infer import conversion
 from runner.tasks.infer.messages import Prepared
 from runner.tasks.infer.options import options_of
 from runner.worker.messages import Report
 
-# bf16 keeps three bits fewer than fp16, so it errs eight times as much.
-_MAX_OUTPUT_ERROR = {"fp16": 0.02, "bf16": 0.16, "int8": 0.5}
+_QUALITY: Mapping[str, Better] = {
+    "accuracy": "higher",
+    "agreement": "higher",
+    "output_error": "lower",
+}
 
 
 def read(engine: Engine, job: Job, folder: Path) -> Measurement:
@@ -25,26 +29,31 @@ def read(engine: Engine, job: Job, folder: Path) -> Measurement:
         raise RunnerError("the job was never prepared, so its model is unknown")
     precision = job.precision or prepared.model.precision
     metrics = figures.timings(report, job.batch_size)
-    checks = []
-    if prepared.output_error is not None:
-        metrics["output_error"] = Metric(prepared.output_error, better="lower")
-        limit = options.max_output_error or _MAX_OUTPUT_ERROR[precision]
-        checks.append(Check(metric="output_error", below=limit))
+    for name, better in _QUALITY.items():
+        if (value := getattr(prepared, name)) is not None:
+            metrics[name] = Metric(value, better=better)
     facts = {
         **report.facts,
         "model_sha256": prepared.model.sha256,
+        **prepared.source.origin,
         "calls": len(report.times_s),
         "samples": options.samples,
         "warmup_calls": len(report.warmup_s),
     }
     if prepared.converted:
         facts["original_sha256"] = prepared.source.sha256
+    if prepared.recipe:
+        facts["int8"] = plain(prepared.recipe)
+    if rows := prepared.rows:
+        facts |= {"dataset_sha256": rows.sha256, "dataset_rows": rows.count, "cut_rows": rows.cut}
     if prepared.placement:
         facts["nodes"] = prepared.placement.nodes
     on_cpu = not engine.device_count(job)
     notes = (
         *figures.precision_notes(precision, report, prepared.placement, on_cpu),
-        *_model_notes(prepared.source, precision, prepared.output_error),
+        *prepared.source.notes,
+        *_input_notes(job, prepared.source, prepared),
+        *conversion.notes(prepared, precision),
         *figures.timing_notes(report),
     )
     series = figures.distribution(report)
@@ -53,16 +62,27 @@ def read(engine: Engine, job: Job, folder: Path) -> Measurement:
         series,
         notes,
         facts,
-        tuple(checks),
+        tuple(conversion.checks(prepared, options, precision)),
         report.answer,
         report.operators,
         report.later_answers,
     )
 
 
-def _model_notes(source: ModelFile, precision: str, output_error: float | None) -> Iterator[str]:
-    yield from source.notes
-    if source.precision != "fp32":
-        yield f"the model came as {source.precision}: no fp32 outputs to compare with"
-    elif precision != "fp32" and output_error is None:
-        yield "no floating-point output to compare with fp32"
+def _input_notes(job: Job, source: ModelFile, prepared: Prepared) -> Iterator[str]:
+    if (first := source.fixed.get("batch_size")) and first.is_guess and job.batch_size == 1:
+        yield (
+            f"a call counts as one sample. If axis 0 of {first.input} is a batch, "
+            f"set batch_size={first.size}"
+        )
+    if not (rows := prepared.rows):
+        return
+    yield from rows.notes
+    if rows.labelled and prepared.accuracy is None:
+        cure = ", which workload=infer keeps" if job.options["head"] != "own" else ""
+        yield f"no accuracy: it needs a classifier's head{cure}"
+    if rows.count < (job.batch_size or 1):
+        yield f"the dataset has only {rows.count} rows, so a batch repeats them"
+    is_padded = not rows.columns and (job.seq_len or job.batch_size != 1)
+    if is_padded and not source.has_mask:
+        yield "the model takes no mask, so padding may change its answers"

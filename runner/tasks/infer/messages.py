@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from runner.models.messages import Batches, ModelFile
+from runner.models.data.messages import Rows
+from runner.models.messages import Batches, Int8, ModelFile
 from runner.worker.messages import EngineOrder, Placement
 
 
@@ -22,6 +23,17 @@ class CheckModel:
     subject: Loadable
     reference: Loadable | None
     batches: Batches
+    rows: Rows | None = None
+
+
+@dataclass(frozen=True)
+class Score:
+    """The order to answer every row once, for `accuracy`."""
+
+    subject: Loadable
+    batches: Batches
+    rows: Rows
+    keep_answers: bool
 
 
 @dataclass(frozen=True)
@@ -34,6 +46,7 @@ class Infer:
     max_warmup_s: float
     profile: bool = False
     answer_all: bool = False
+    rows: Rows | None = None
 
 
 @dataclass(frozen=True)
@@ -44,6 +57,14 @@ class Prepared:
     converted: ModelFile | None = None
     placement: Placement | None = None
     output_error: float | None = None
+    agreement: float | None = None
+    recipe: Int8 | None = None
+    saturates: bool | None = None
+    without_noise: tuple[ModelFile, ModelFile] | None = None
+    """For a random model, it and its conversion with the randomness taken out."""
+    rows: Rows | None = None
+    sentences: Rows | None = None
+    accuracy: float | None = None
 
     @property
     def model(self) -> ModelFile | None:

@@ -1,19 +1,22 @@
 """The `workload.*` keys of inference."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from runner.core.errors import SettingError
 from runner.core.job import Job
-from runner.core.typed import Count, NonNegative, Positive, parse
-from runner.models.messages import Batches, InputHints, MaskType
+from runner.core.launcher import YIELDS
+from runner.core.paths import absolute
+from runner.core.typed import Count, NonNegative, Positive, Share, parse
+from runner.models.data.messages import Dataset
+from runner.models.messages import Batches, Head, InputHints, MaskType
 from runner.tasks.commands import seed_of
 
 
 @dataclass(frozen=True)
 class InferOptions:
     task: Literal["infer"] = "infer"
-    head: Literal["squad"] | None = None
+    head: Head | None = None
     samples: Count = 10
     average_seq_len: Count | None = None
     random_seq_len: bool = False
@@ -23,8 +26,20 @@ class InferOptions:
     input_mask_name: str | None = None
     max_output_error: Positive | None = None
     max_warmup_seconds: NonNegative = 10.0
+    min_agreement: Share | None = field(default=None, metadata=YIELDS)
+    dataset: str | None = field(default=None, metadata=YIELDS)
+    text_column: str | None = field(default=None, metadata=YIELDS)
+    pair_column: str | None = field(default=None, metadata=YIELDS)
+    label_column: str | None = field(default=None, metadata=YIELDS)
+    labels: tuple[str, ...] | None = field(default=None, metadata=YIELDS)
 
     def __post_init__(self) -> None:
+        for key in ("text_column", "pair_column", "label_column", "labels"):
+            if getattr(self, key) is not None and not self.dataset:
+                raise SettingError(key, "is about a dataset", "Name one with workload.dataset.")
+        if self.dataset and self.average_seq_len:
+            problem = "is for generated inputs, and a dataset's rows have their own lengths"
+            raise SettingError("average_seq_len", problem, "Leave it out.")
         if self.random_seq_len and self.average_seq_len is None:
             cure = "Set workload.average_seq_len below seq_len."
             raise SettingError("random_seq_len", "has no average to draw lengths around", cure)
@@ -34,6 +49,12 @@ class InferOptions:
         return InputHints(
             self.input_ids_name, self.segment_ids_name, self.input_mask_name, self.mask_type
         )
+
+    def data(self, job: Job) -> Dataset | None:
+        if not self.dataset:
+            return None
+        columns = self.text_column, self.pair_column, self.label_column
+        return Dataset(absolute(job, self.dataset), *columns, self.labels)
 
     def batches(self, job: Job) -> Batches:
         if self.average_seq_len and job.seq_len and self.average_seq_len > job.seq_len:

@@ -3,8 +3,7 @@
 import platform
 import statistics
 
-from runner.models.batches import generate
-from runner.tasks.infer.calls import Calls
+from runner.tasks.infer.calls import Calls, batches_of
 from runner.tasks.infer.messages import Infer
 from runner.worker import live
 from runner.worker.messages import Report
@@ -17,14 +16,18 @@ def main(args: list[str]) -> int:
 
 def infer(order: Infer) -> None:
     channel, model = live.connect(), order.subject.model
-    batches = generate(model.feeds if model else (), order.batches)
+    batches = batches_of(model.feeds if model else (), order.batches, order.rows)
     call = Calls(order.subject, batches, order.batches.batch_size or 1)
     cold_s = call().seconds["latency"]
     warmup_s, settled = live.warm_up(call, order.max_warmup_s)
-    while order.answer_all and len(call.answers) < len(batches):
+    # The first call at a shape is slower than the rest.
+    are_uneven = len({tuple(each.shape for each in batch.values()) for batch in batches}) > 1
+    while (order.answer_all or are_uneven) and len(call.answers) < len(batches):
         warmup_s += (call().seconds["latency"],)
     profiler = getattr(call.engine, "profile", None) if order.profile else None
-    times_s, operators = live.serve(channel, call, profiler)
+    times_s, operators = live.serve(
+        channel, call, profiler, on_turn=call.hold_next if are_uneven else None
+    )
     report = Report(
         load_s=call.load_s,
         cold_s=cold_s,

@@ -1,0 +1,114 @@
+"""The preparation step that reads a dataset into the cache."""
+
+import hashlib
+import json
+import os
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from runner.core.errors import RunnerError, SettingError
+from runner.core.files import stamp, write_json
+from runner.core.launcher import REFUSED
+from runner.core.typed import parse, plain
+from runner.models import folders, preprocessing, tokenizer
+from runner.models.data import tables, text
+from runner.models.data.image_files import walk
+from runner.models.data.labels import Classes
+from runner.models.data.messages import Dataset, ReadData, Rows
+from runner.models.messages import SAFE_VOCABULARY, Feed
+from runner.worker.cache import Cache
+from runner.worker.program import carry_out, leave_facts
+
+_KEY = "workload.dataset"
+_SENTENCES = Dataset(str(Path(__file__).with_name("sentences.txt")))
+
+
+def main(args: list[str]) -> int:
+    return carry_out(ReadData, prepare, args, error_status=REFUSED)
+
+
+def prepare(order: ReadData) -> None:
+    try:
+        leave_facts({"rows": read(order)} if order.dataset else {"sentences": _sentences(order)})
+    except OSError as error:
+        raise RunnerError(f"can't read the dataset: {error}") from error
+
+
+def read(order: ReadData) -> Rows:
+    assert order.dataset is not None
+    dataset, cache = order.dataset, Cache(Path(order.cache))
+    if not (path := Path(dataset.path)).exists():
+        raise SettingError(_KEY, f"is {path}, which does not exist")
+    classes = Classes.of(folders.settings(order.model, folders.CONFIG, cache), dataset.labels)
+    if path.suffix.lower() in tables.SUFFIXES and path.is_file():
+        return _text(order, dataset, classes, cache)
+    if not (path.is_dir() or path.suffix.lower() == ".npz"):
+        cure = (
+            f"Give a folder of images, or a file that ends in {', '.join(tables.SUFFIXES)} or .npz."
+        )
+        raise SettingError(_KEY, f"is {path.name}, a kind of file that can't be read", cure)
+    for key in ("text_column", "pair_column", *(["label_column"] if path.is_dir() else [])):
+        if getattr(dataset, key):
+            raise SettingError(
+                f"workload.{key}", f"has no meaning for {path.name}", "Leave it out."
+            )
+    if path.is_dir():
+        return _images(order, path, classes, cache)
+    from runner.models.data import arrays
+
+    how = [sha256 := cache.sha256(path), dataset.label_column, order.feeds, classes]
+    rows = _cached(how, cache, lambda new: arrays.write(dataset, order.feeds, classes, new))
+    return replace(rows, sha256=sha256)
+
+
+def _sentences(order: ReadData) -> Rows | None:
+    """None for a model with no tokenizer that fits it, unless the user named one."""
+    try:
+        return replace(_text(order, _SENTENCES, Classes(), Cache(Path(order.cache))), sha256="")
+    except RunnerError:
+        if order.model.tokenizer:
+            raise
+        return None
+
+
+def _text(order: ReadData, dataset: Dataset, classes: Classes, cache: Cache) -> Rows:
+    feed = _taking("tokens", order, "is text, but the model takes no tokens")
+    if not (files := tokenizer.find(order.model, cache)):
+        cure = "Name one with model.tokenizer: a hub id, a file or a folder."
+        raise SettingError(_KEY, f"is text, but the model has no {tokenizer.WANTED}", cure)
+    known = int(feed.range[1]) + 1 if feed.range[1] >= SAFE_VOCABULARY else None
+
+    def write(folder: Path) -> Rows:
+        encoder = text.Encoder(files, order.most_tokens, known)
+        return text.write(tables.records(dataset), dataset.path, encoder, classes, folder)
+
+    sha256, layout = cache.sha256(Path(dataset.path)), replace(dataset, path=dataset.path[-4:])
+    key = [sha256, layout, files.sha256(cache), order.most_tokens, known, classes]
+    return replace(_cached(key, cache, write), sha256=sha256)
+
+
+def _images(order: ReadData, root: Path, classes: Classes, cache: Cache) -> Rows:
+    from runner.models.data import images
+
+    feed = _taking("image", order, "is a folder of images, but the model takes none")
+    if not (names := [os.fsdecode(name) for name in walk(root)]):
+        raise SettingError(_KEY, f"is the folder {root}, which holds no images")
+    listing = hashlib.sha256(os.fsencode(root))
+    for name in names:
+        listing.update(os.fsencode(f"{name}\0{stamp(root / name)}"))
+    own = preprocessing.of(order.model, cache)
+    key = [listing.hexdigest(), feed, own, classes]
+    return _cached(key, cache, lambda new: images.write(root, names, feed, own, classes, new))
+
+
+def _taking(kind: str, order: ReadData, problem: str) -> Feed:
+    if feed := next((feed for feed in order.feeds if feed.holds == kind), None):
+        return feed
+    names = ", ".join(feed.name for feed in order.feeds)
+    raise SettingError(_KEY, problem, f"Give an .npz file with arrays for its inputs: {names}.")
+
+
+def _cached(key: object, cache: Cache, write: Callable[[Path], Rows]) -> Rows:
+    folder = cache.folder("data", key, lambda new: write_json(new / "rows.json", plain(write(new))))
+    return replace(parse(Rows, json.loads((folder / "rows.json").read_bytes())), folder=str(folder))

@@ -1,0 +1,93 @@
+"""Turns rows of text into files of tokens, a few thousand rows at a time."""
+
+from array import array
+from collections.abc import Iterable
+from contextlib import ExitStack
+from itertools import accumulate, chain, islice
+from pathlib import Path
+from typing import Any
+
+from runner.core.errors import RunnerError, SettingError
+from runner.models.data.labels import Classes
+from runner.models.data.messages import LABELS, NO_LABEL, OFFSETS, PLACES, SEGMENTS, TOKENS, Rows
+from runner.models.data.tables import Record
+from runner.models.tokenizer import TokenizerFiles
+
+_CHUNK_ROWS = 2048
+
+
+class Encoder:
+    def __init__(self, files: TokenizerFiles, most_tokens: int | None, known: int | None) -> None:
+        """`known` is how many tokens the model has, if its graph tells."""
+        self._known = known
+        self._whole, self.most = files.load(), most_tokens
+        self._cutting = files.load(most_tokens) if most_tokens else None
+        self.pad_id, self.cut = files.pad_id(self._whole), 0
+
+    def encode(self, records: list[Record]) -> tuple[list[list[int]], list[list[int]]]:
+        """Each row's ids and its segments."""
+        texts = [r.text if r.pair is None else (r.text, r.pair) for r in records]
+        encodings = self._whole.encode_batch(texts)
+        if self.most and (long := [n for n, e in enumerate(encodings) if len(e) > self.most]):
+            self.cut += len(long)
+            for place, cut in zip(long, self._cut([texts[n] for n in long]), strict=True):
+                encodings[place] = cut
+        return [each.ids for each in encodings], [each.type_ids for each in encodings]
+
+    def require_known(self, token: int) -> None:
+        if self._known and token >= self._known:
+            problem = f"gives the token {token}, but the model has only {self._known}"
+            raise RunnerError(f"the tokenizer {problem}. Name the model's own in model.tokenizer.")
+
+    def _cut(self, texts: list[Any]) -> list[Any]:
+        assert self._cutting is not None
+        refusal = SettingError("seq_len", f"is {self.most}, which leaves no room for text")
+        try:
+            encodings = list(self._cutting.encode_batch(texts))
+        except Exception as error:  # Its errors share no narrower class.
+            raise refusal from error
+        if any(len(each) > (self.most or 0) for each in encodings):
+            raise refusal
+        return encodings
+
+
+def write(
+    records: Iterable[Record], name: str, encoder: Encoder, classes: Classes, folder: Path
+) -> Rows:
+    count = blank = labelled = end = 0
+    numbers, pending = dict[str, int](), iter(records)
+    with ExitStack() as stack:
+        names = (TOKENS, SEGMENTS, OFFSETS, LABELS, PLACES)
+        files = {name: stack.enter_context((folder / name).open("wb")) for name in names}
+        array("q", [0]).tofile(files[OFFSETS])
+        while read := list(islice(pending, _CHUNK_ROWS)):
+            chunk = [record for record in read if record.text.strip()]
+            for record in chunk:
+                if record.label not in numbers:
+                    where = f"line {record.line} of {name}"
+                    numbers[record.label] = classes.number(record.label, where)
+            ids, segments = encoder.encode(chunk)
+            labels = array("i", (numbers[record.label] for record in chunk))
+            offsets = array("q", accumulate(map(len, ids), initial=end))
+            (tokens := array("i", chain.from_iterable(ids))).tofile(files[TOKENS])
+            encoder.require_known(max(tokens, default=0))
+            array("B", chain.from_iterable(segments)).tofile(files[SEGMENTS])
+            offsets[1:].tofile(files[OFFSETS])
+            labels.tofile(files[LABELS])
+            files[PLACES].write("".join(f"line {record.line}\n" for record in chunk).encode())
+            count, blank, end = count + len(chunk), blank + len(read) - len(chunk), offsets[-1]
+            labelled += len(labels) - labels.count(NO_LABEL)
+    if not count:
+        raise RunnerError(f"{name} has no row with any text")
+    notes = [f"{blank:,} rows with no text were left out"] if blank else []
+    if encoder.cut:
+        notes.append(f"{encoder.cut:,} of {count:,} rows were cut to {encoder.most} tokens")
+    rows = Rows(
+        count,
+        pad_id=encoder.pad_id,
+        cut=encoder.cut,
+        labelled=labelled,
+        top_label=max(numbers.values()),
+        notes=tuple(notes),
+    )
+    return classes.noted(rows, has_labels=any(numbers))

@@ -1,0 +1,96 @@
+"""The preparation step that makes an ONNX file of a `transformers` checkpoint."""
+
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+import transformers
+
+from runner.core.errors import RunnerError
+from runner.core.files import write_json
+from runner.core.launcher import REFUSED
+from runner.core.settings import Model
+from runner.models import checkpoint, exports
+from runner.models.batches import Batch, generate
+from runner.models.messages import Batches, Export, InputHints
+from runner.models.signature import signatures
+from runner.worker.cache import Cache
+from runner.worker.program import carry_out
+
+_OPSET = 17
+# Rows, and a share of the usual length. The first is traced. It has padding, or the mask would be
+# left out of the graph, and no size of 1, which would be taken for a broadcast.
+_SHAPES = ((2, 0.125), (3, 0.2), (1, 0.07))
+
+
+def main(args: list[str]) -> int:
+    return carry_out(Export, export, args, error_status=REFUSED)
+
+
+def export(order: Export) -> None:
+    Cache(Path(order.cache)).folder(exports.SHELF, order.key, lambda new: _write(order, new))
+
+
+def _write(order: Export, folder: Path) -> None:
+    # Plain attention is what ONNX Runtime knows how to fuse.
+    model, notes = checkpoint.load(
+        Path(order.folder), order.head, order.trust_remote_code, attn_implementation="eager"
+    )
+    outline = checkpoint.outline(model, order.image_size)
+    signature = next(signatures(outline, Model("it", order.folder), InputHints()))
+    samples = []
+    for seed, (rows, share) in enumerate(_SHAPES):
+        length = min(round(signature.seq_len * share), outline.max_seq_len or signature.seq_len)
+        average = length * 3 // 4 if rows > 1 else None
+        samples += generate(signature.feeds, Batches(rows, length, 1, seed, average, rows > 1))
+    wrapped = _ByPosition(model, list(samples[0])).eval()
+    dynamic = {
+        feed.name: {axis: size for axis, size in enumerate(feed.shape) if isinstance(size, str)}
+        for feed in signature.feeds
+    }
+    try:
+        with torch.no_grad(), warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # What a trace gets wrong shows in the check.
+            for name, inputs in zip(exports.RECORDINGS, samples[1:], strict=True):
+                outputs = wrapped.outputs(_tensors(inputs))
+                arrays: dict[str, Any] = inputs | {k: v.numpy() for k, v in outputs.items()}
+                np.savez(folder / name, **arrays)
+            torch.onnx.export(
+                wrapped,
+                _tensors(samples[0]),
+                str(folder / exports.GRAPH),
+                input_names=wrapped.names,
+                output_names=list(outputs),
+                dynamic_axes=dynamic,
+                opset_version=_OPSET,
+                dynamo=False,
+            )
+    except MemoryError:
+        raise
+    except Exception as error:  # Its errors share no narrower class.
+        cause = str(error).strip().partition("\n")[0].rstrip(".")
+        problem = f"PyTorch could not export this {type(model).__name__} to ONNX: {cause}"
+        raise RunnerError(f"{problem}. {exports.OTHER_WAYS}") from error
+    versions = f"torch {torch.__version__}, transformers {transformers.__version__}"
+    write_json(folder / exports.ABOUT, {"with": versions, "notes": notes})
+
+
+def _tensors(inputs: Batch) -> tuple[Any, ...]:
+    return tuple(map(torch.from_numpy, inputs.values()))
+
+
+class _ByPosition(torch.nn.Module):  # type: ignore[misc]
+    """The exporter knows only tensors in a row, in and out."""
+
+    def __init__(self, model: Any, names: list[str]) -> None:
+        super().__init__()
+        self.model, self.names = model, names
+
+    def outputs(self, inputs: tuple[Any, ...]) -> dict[str, Any]:
+        result = self.model(**dict(zip(self.names, inputs, strict=True)), return_dict=True)
+        return {name: value for name, value in result.items() if torch.is_tensor(value)}
+
+    def forward(self, *inputs: Any) -> tuple[Any, ...]:
+        return tuple(self.outputs(inputs).values())

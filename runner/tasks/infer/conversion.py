@@ -1,0 +1,49 @@
+"""Whether a converted model is still the same model. docs/inference.md has the limits' basis."""
+
+from collections.abc import Iterator
+
+from runner.core.settings import Check
+from runner.tasks.infer.messages import Prepared
+from runner.tasks.infer.options import InferOptions
+
+# bf16 keeps three bits fewer than fp16, so it errs eight times as much.
+_MAX_OUTPUT_ERROR = {"fp16": 0.02, "bf16": 0.16, "int8": 0.5}
+_MIN_AGREEMENT = 0.8
+
+
+def checks(prepared: Prepared, options: InferOptions, precision: str) -> Iterator[Check]:
+    cure = _cure(prepared, precision)
+    if prepared.output_error is not None:
+        limit = options.max_output_error or _MAX_OUTPUT_ERROR[precision]
+        yield Check(metric="output_error", below=limit, cure=cure)
+    # On noise, a classifier's top answer is a toss-up.
+    is_real = prepared.rows or prepared.sentences
+    if prepared.agreement is not None and (is_real or options.min_agreement is not None):
+        least = _MIN_AGREEMENT if options.min_agreement is None else options.min_agreement
+        yield Check(metric="agreement", above=least - 1e-9, cure=cure)
+
+
+def notes(prepared: Prepared, precision: str) -> Iterator[str]:
+    assert prepared.source is not None
+    if prepared.source.precision != "fp32":
+        yield f"the model came as {prepared.source.precision}: no fp32 outputs to compare with"
+    elif precision == "fp32":
+        return
+    elif prepared.output_error is None:
+        yield "no floating-point output to compare with fp32"
+    elif not (prepared.rows or prepared.sentences) and precision == "int8":
+        yield "int8 was checked on generated inputs only: workload.dataset gives it real ones"
+    if prepared.without_noise:
+        yield "the model is random, so it was compared with fp32 with its noise taken out"
+
+
+def _cure(prepared: Prepared, precision: str) -> str:
+    if prepared.recipe is None:
+        return f"This model loses too much in {precision}"
+    if prepared.saturates:
+        return (
+            "This CPU has no VNNI, so sums of 8-bit products can overflow. "
+            "Set launcher.int8.reduce_range=true"
+        )
+    other = str(not prepared.recipe.per_channel).lower()
+    return f"This model loses too much in int8. Try launcher.int8.per_channel={other}, or keep fp32"

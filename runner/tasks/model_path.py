@@ -1,0 +1,35 @@
+"""`${model.path}` in a user's own workload, for a model that has to be fetched or built."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from runner.core.job import Job
+from runner.core.launcher import Command
+from runner.core.settings import MODEL_PATH
+from runner.models.messages import Obtain
+from runner.tasks.commands import obtaining
+
+
+def steps(job: Job, cache: Path) -> list[Command]:
+    if job.model is None or job.model.path or MODEL_PATH not in repr(job.options):
+        return []
+    return obtaining(job, Obtain(job.model, None, str(cache), head="own"))
+
+
+def filled_in(job: Job) -> Job:
+    path = job.facts.get("model_path")
+    return replace(job, options=_replaced(job.options, path)) if path else job
+
+
+def facts(job: Job) -> dict[str, Any]:
+    return {key: job.facts[key] for key in ("model_sha256", "model_revision") if key in job.facts}
+
+
+def _replaced(value: Any, path: str) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _replaced(item, path) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_replaced(item, path) for item in value]
+    return value.replace(MODEL_PATH, path) if isinstance(value, str) else value
