@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-from onnx import TensorProto, helper, numpy_helper
+from onnx import TensorProto, helper, numpy_helper, parser
 
 VOCAB = 50
 WIDTH = 32
@@ -31,6 +31,38 @@ def save(path: Path, nodes, inputs, outputs, weights=None, external=False) -> Pa
     path.parent.mkdir(parents=True, exist_ok=True)
     onnx.save(model, path, save_as_external_data=external, location="weights.bin")
     return path
+
+
+def written(text: str, path="model.onnx", opset=17, ir=8, **weights) -> Path:
+    """From ONNX's text format. A tuple among the weights is the shape of random ones."""
+    imports = f'"": {opset}, "com.microsoft": 1, "mine": 1'
+    model = parser.parse_model(f"<ir_version: {ir}, opset_import: [{imports}]> {text}")
+    for name, value in weights.items():
+        values = random(*value) if isinstance(value, tuple) else np.asarray(value)
+        model.graph.initializer.append(numpy_helper.from_array(values, name))
+    onnx.save(model, path)
+    return Path(path).absolute()
+
+
+def word_counter(folder: Path, bad: float = 1.0) -> Path:
+    """A classifier with its tokenizer: positive if `good` outweighs `bad`, at that weight."""
+    folder.mkdir(exist_ok=True)
+    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "good", "bad"]
+    (folder / "vocab.txt").write_text("\n".join(words))
+    (folder / "config.json").write_text('{"id2label": {"0": "NEGATIVE", "1": "POSITIVE"}}')
+    table = np.zeros((len(words), 2), "f")
+    table[[0, 2, 5, 6], [1, 0, 1, 0]] = 9, 0.25, 1, bad  # Padding that got through would show.
+    return written(
+        """g (int64[batch,seq] input_ids, int64[batch,seq] attention_mask)
+          => (float[batch,2] logits) {
+          e = Gather(E, input_ids) m = Cast<to=1>(attention_mask) u = Unsqueeze(m, last)
+          kept = Mul(e, u) total = ReduceSum<keepdims=0>(kept, one) logits = MatMul(total, W) }""",
+        folder / "model.onnx",
+        E=table,
+        W=np.eye(2, dtype="f"),
+        last=[2],
+        one=[1],
+    )
 
 
 def node(op_type: str, inputs: str, outputs: str | Sequence[str], **attributes):

@@ -23,6 +23,8 @@ Converter = Callable[["ModelProto", Path], None]
 """It gets a loaded graph, because given a path the converters write temporary files beside it."""
 
 _CPU_INFO = Path("/proc/cpuinfo")
+_SMALLEST_VOCABULARY = 8192
+"""A smaller one could be the width of another layer by chance."""
 _WEIGHTS_APART = 4
 """The first version of the format in which weights need not be listed among the inputs."""
 
@@ -37,8 +39,8 @@ def convert(order: Convert) -> None:
         problem = f"is {order.precision}, but a .ort file can't be converted"
         raise SettingError("precision", problem, "Give the .onnx file that it was made from.")
     recipe = safe_recipe(order.int8 or Int8()) if order.precision == "int8" else None
-    converter = partial(_to_int8, recipe) if recipe else _to_fp16
-    how = [order.precision, recipe, _converter_release()]
+    converter = partial(_to_int8, recipe, _vocabulary(source)) if recipe else _to_fp16
+    how = [order.precision, recipe, _vocabulary(source), _converter_release()]
     converted = _made(source, how, converter, cache)
     if converted.precision != order.precision:
         problem = f"is {order.precision}, but nothing in this model can be converted to it"
@@ -82,6 +84,23 @@ def _made(
     return replace(source, path=str(path), stamp=stamp(path), sha256=sha256, precision=precision)
 
 
+def _vocabulary(model: ModelFile) -> int | None:
+    sizes = (int(feed.range[1]) + 1 for feed in model.feeds if feed.holds == "tokens")
+    return next((size for size in sizes if size > _SMALLEST_VOCABULARY), None)
+
+
+def _onto_vocabulary(model: "ModelProto", vocabulary: int | None) -> list[str]:
+    """A language model's last product, whose inputs have outliers that 8 bits can't hold."""
+    from runner.models import storage
+
+    wide = {each.name for each in storage.tensors(model.graph) if vocabulary in each.dims[1:]}
+    nodes = (node for part in storage.graphs(model.graph) for node in part.node)
+    products = [node for node in nodes if node.op_type == "MatMul" and node.input[1] in wide]
+    for node in products:
+        node.name = node.name or node.output[0]
+    return [node.name for node in products]
+
+
 def _converter_release() -> str | None:
     """ONNX Runtime's version, without importing it. Each of its builds has its own name."""
     builds = (f"onnxruntime{suffix}" for suffix in ("", "-gpu", "-rocm", "-migraphx", "-directml"))
@@ -120,7 +139,7 @@ def _to_fp16(model: "ModelProto", target: Path) -> None:
     storage.save(converted, target)
 
 
-def _to_int8(recipe: Int8, model: "ModelProto", target: Path) -> None:
+def _to_int8(recipe: Int8, vocabulary: int | None, model: "ModelProto", target: Path) -> None:
     from onnxruntime.quantization import quantize_dynamic
 
     from runner.models import storage
@@ -130,6 +149,7 @@ def _to_int8(recipe: Int8, model: "ModelProto", target: Path) -> None:
         target,
         per_channel=recipe.per_channel,
         reduce_range=recipe.reduce_range,
+        nodes_to_exclude=_onto_vocabulary(model, vocabulary),
         use_external_data_format=storage.is_large(model),
         extra_options={"EnableSubgraph": True},
     )

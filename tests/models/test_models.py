@@ -5,6 +5,7 @@ import os
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -14,6 +15,7 @@ from runner.core.typed import parse
 from runner.models import storage
 from runner.models.messages import InputHints, Obtain
 from runner.models.obtain import inspect
+from runner.models.sources import locate
 from runner.worker.cache import Cache
 from tests import onnx_models as models
 from tests.jobs import TINY
@@ -30,7 +32,8 @@ def obtain(tmp_path):
     def obtain(source, hints=None, **keys):
         source = {"name": "m", "path": str(source)} if isinstance(source, Path) else source
         model = parse(Model, source | keys)
-        return inspect(Obtain(model, InputHints(**hints or {}), str(tmp_path / "cache")))
+        order = Obtain(model, InputHints(**hints or {}), str(tmp_path / "cache"))
+        return inspect(order, locate(model, Cache(tmp_path / "cache")))
 
     return obtain
 
@@ -57,8 +60,7 @@ def test_a_fused_embedding_tells_which_input_is_which(obtain, path):
 
 def test_inputs_can_be_named_where_detection_fails(obtain, path):
     models.encoder(path, names=("x", "y", "z"))
-    with pytest.raises(RunnerError, match=r"input x is not recognised.*model\.inputs\.x"):
-        obtain(path)
+    assert "y is 1" in obtain(path).notes[0]
     names = {"input_ids_name": "x", "input_mask_name": "y", "segment_ids_name": "z"}
     assert contents(obtain(path, names)) == {"x": "random", "y": "mask", "z": "segments"}
     with pytest.raises(RunnerError, match=r"workload\.input_ids_name is w, which is no input"):
@@ -87,7 +89,6 @@ def test_a_mask_type_that_the_graph_cannot_take_is_refused(obtain, path):
     ("inputs", "message"),
     [
         ({"pixel": {}}, "Did you mean pixels"),
-        ({"pixels": {}}, r"pixels\.shape is needed.*\[batch_size, 3, 224, 224\]"),
         ({"pixels": {"shape": [1, 3, 8]}}, "has 3 axes, but the model takes 4"),
         ({"pixels": {"shape": [1, 4, 8, 8]}}, "has 4 on axis 1, but the model takes 3"),
         ({"pixels": {"dtype": "int64"}}, "is int64, but the model takes float32"),
@@ -194,18 +195,48 @@ def test_a_hub_model_is_fetched_once(obtain, monkeypatch):
     minilm = {"name": "minilm", "hub": "Xenova/all-MiniLM-L6-v2"}
     model = obtain(minilm)
     assert model.path.endswith("onnx/model.onnx")
+    assert len(model.origin["model_revision"]) == 40
     # As in the repository's config.json.
     assert (model.max_seq_len, model.feeds[0].range) == (512, (0, 30521))
     assert obtain(minilm, file="onnx/model_quantized.onnx").precision == "int8"
     monkeypatch.setattr("huggingface_hub.hf_hub_download", None)
-    monkeypatch.setattr("huggingface_hub.list_repo_files", None)
+    monkeypatch.setattr("huggingface_hub.model_info", None)
     assert obtain(minilm) == model
+
+
+def serve(monkeypatch, folder, commit="a" * 40):
+    """Has the hub's client answer from a folder."""
+
+    def download(repo, name, revision):
+        assert revision == commit
+        return folder / name
+
+    files = [path.relative_to(folder).as_posix() for path in folder.rglob("*.*")]
+    info = SimpleNamespace(sha=commit, siblings=[SimpleNamespace(rfilename=n) for n in files])
+    monkeypatch.setattr("huggingface_hub.model_info", lambda *_, **__: info)
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
+
+
+def test_a_hub_model_stays_at_the_commit_that_was_first_fetched(obtain, path, monkeypatch):
+    serve(monkeypatch, models.encoder(path).parent, "a" * 40)
+    first = obtain({"name": "m", "hub": "owner/name"})
+    serve(monkeypatch, models.encoder(path, gain=2).parent, "b" * 40)
+    assert obtain({"name": "m", "hub": "owner/name"}) == first
+    assert first.origin == {"model_revision": "a" * 40}
+    assert obtain({"name": "m", "hub": "owner/name"}, revision="v2").sha256 != first.sha256
+
+
+@pytest.mark.parametrize("typed", ["model_quantized.onnx", "onnx/model_quantised.onnx"])
+def test_the_nearest_file_is_suggested(obtain, path, typed):
+    for name in ("model", "model_quantized", "model_fp16"):
+        models.encoder(path.parent / "onnx" / f"{name}.onnx")
+    with pytest.raises(RunnerError, match=r"Did you mean onnx/model_quantized\.onnx"):
+        obtain(path.parent, file=typed)
 
 
 def test_a_hub_model_brings_its_external_data(obtain, path, monkeypatch):
     repository = models.encoder(path.parent / "onnx" / "big.onnx", external=True).parents[1]
-    monkeypatch.setattr("huggingface_hub.list_repo_files", lambda *_, **__: ["onnx/big.onnx"])
-    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda _, name, **__: repository / name)
+    serve(monkeypatch, repository)
     fetched = obtain({"name": "m", "hub": "owner/name"})
     assert Path(fetched.path).with_name("weights.bin").is_file()
     assert fetched.sha256 == obtain(repository).sha256

@@ -79,7 +79,8 @@ def write(
             labelled += len(labels) - labels.count(NO_LABEL)
     if not count:
         raise RunnerError(f"{name} has no row with any text")
-    notes = [f"{blank:,} rows with no text were left out"] if blank else []
+    left_out = "1 row with no text was" if blank == 1 else f"{blank:,} rows with no text were"
+    notes = [f"{left_out} left out"] if blank else []
     if encoder.cut:
         notes.append(f"{encoder.cut:,} of {count:,} rows were cut to {encoder.most} tokens")
     rows = Rows(

@@ -11,13 +11,14 @@ import numpy as np
 from runner.core.errors import RunnerError
 from runner.models.batches import Array, Batch
 from runner.tasks.infer.calls import Calls, batches_of
-from runner.tasks.infer.classes import top_answers
+from runner.tasks.infer.classes import top_answers, top_tokens
 from runner.tasks.infer.messages import CheckModel
 from runner.worker.outputs import masked
 from runner.worker.program import carry_out, leave_facts
 
 _MOST_VALUES = 1 << 17
 """Of one output for one batch. A language model's logits for a few dozen rows would take GBs."""
+_MANY_CLASSES = 100
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Kept:
     shapes: list[tuple[int, ...]]
     values: list[Array]
     answers: Array | None
+    by_token: bool = False
 
 
 def main(args: list[str]) -> int:
@@ -66,15 +68,31 @@ def differences(ours: Sequence[Kept], exact: Sequence[Kept]) -> dict[str, float]
     if not math.isfinite(error):
         raise RunnerError("an output holds minus infinity where the fp32 model's does not")
     found = {"output_error": math.sqrt(error / (norm or 1.0))} if ours[0].values else {}
-    return found | ({"agreement": sum(agreed) / len(agreed)} if agreed else {})
+    if agreed:
+        found |= {"agreement": sum(agreed) / len(agreed), "by_token": exact[0].by_token}
+    return found
 
 
 def _kept(calls: Calls, batch: Batch, order: CheckModel) -> Kept:
     outputs = calls.outputs(batch)
-    floats = [each for each in map(np.asarray, outputs.values()) if each.dtype.kind == "f"]
+    arrays = {name: np.asarray(values) for name, values in outputs.items()}
+    floats = [_centred(name, each) for name, each in arrays.items() if each.dtype.kind == "f"]
     has_labels = bool(order.rows and order.rows.labelled)
     answers = top_answers(outputs, order.batches.batch_size or 1, has_labels)
-    return Kept([each.shape for each in floats], list(map(_some, floats)), answers)
+    if by_token := answers is None:
+        feeds = order.subject.model.feeds if order.subject.model else ()
+        mask = next((batch[feed.name] for feed in feeds if feed.content == "mask"), None)
+        answers = top_tokens(outputs, mask)
+    return Kept([each.shape for each in floats], list(map(_some, floats)), answers, by_token)
+
+
+def _centred(name: str, values: Array) -> Array:
+    """A softmax ignores what all of a row's logits share. GPT-2's -100 would hide any error."""
+    if "logits" not in name.lower() or not values.ndim or values.shape[-1] < _MANY_CLASSES:
+        return values
+    counts = ~masked(values)
+    totals = values.sum(-1, np.float64, keepdims=True, where=counts)
+    return np.asarray(values - totals / np.maximum(1, counts.sum(-1, keepdims=True)))
 
 
 def _some(values: Array) -> Array:

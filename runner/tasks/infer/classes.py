@@ -37,6 +37,16 @@ def top_answers(outputs: Outputs, rows: int, has_labels: bool) -> Array | None:
     return None
 
 
+def top_tokens(outputs: Outputs, mask: Array | None) -> Array | None:
+    """A class for each token that is no padding, as a language model or a tagger gives."""
+    for name, values in outputs.items():
+        if "logits" in name.lower() and np.ndim(values) == 3 and values.shape[2] > 1:
+            top = np.asarray(values).argmax(2)
+            fits = mask is not None and mask.shape == top.shape
+            return np.asarray(top[mask != 0] if fits else top.ravel())
+    return None
+
+
 def class_count(outputs: Outputs, rows: int) -> int | None:
     """The most classes that any output scores."""
     arrays = (np.asarray(values) for values in outputs.values())

@@ -7,8 +7,9 @@ from runner.tasks.infer.messages import Prepared
 from runner.tasks.infer.options import InferOptions
 
 # bf16 keeps three bits fewer than fp16, so it errs eight times as much.
-_MAX_OUTPUT_ERROR = {"fp16": 0.02, "bf16": 0.16, "int8": 0.5}
-_MIN_AGREEMENT = 0.8
+_MAX_OUTPUT_ERROR = {"fp16": 0.02, "bf16": 0.16, "int8": 0.4}
+# Many of a language model's top answers are near ties.
+_MIN_AGREEMENT, _MIN_AGREEMENT_BY_TOKEN = 0.8, 0.7
 
 
 def checks(prepared: Prepared, options: InferOptions, precision: str) -> Iterator[Check]:
@@ -19,7 +20,8 @@ def checks(prepared: Prepared, options: InferOptions, precision: str) -> Iterato
     # On noise, a classifier's top answer is a toss-up.
     is_real = prepared.rows or prepared.sentences
     if prepared.agreement is not None and (is_real or options.min_agreement is not None):
-        least = _MIN_AGREEMENT if options.min_agreement is None else options.min_agreement
+        usual = _MIN_AGREEMENT_BY_TOKEN if prepared.by_token else _MIN_AGREEMENT
+        least = usual if options.min_agreement is None else options.min_agreement
         yield Check(metric="agreement", above=least - 1e-9, cure=cure)
 
 
@@ -44,6 +46,11 @@ def _cure(prepared: Prepared, precision: str) -> str:
         return (
             "This CPU has no VNNI, so sums of 8-bit products can overflow. "
             "Set launcher.int8.reduce_range=true"
+        )
+    if prepared.source and any(feed.holds == "image" for feed in prepared.source.feeds):
+        return (
+            "Dynamic quantisation gives all of a convolution's weights one scale, which is too "
+            "coarse here. Quantise the model statically, and give that file"
         )
     other = str(not prepared.recipe.per_channel).lower()
     return f"This model loses too much in int8. Try launcher.int8.per_channel={other}, or keep fp32"

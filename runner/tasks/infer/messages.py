@@ -58,6 +58,8 @@ class Prepared:
     placement: Placement | None = None
     output_error: float | None = None
     agreement: float | None = None
+    by_token: bool = False
+    """Whether `agreement` counts tokens, and not rows."""
     recipe: Int8 | None = None
     saturates: bool | None = None
     without_noise: tuple[ModelFile, ModelFile] | None = None

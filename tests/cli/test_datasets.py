@@ -1,0 +1,96 @@
+"""Accuracy beside speed, with a classifier whose answers can be worked out by eye."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import runner
+from runner import api
+from tests.onnx_models import word_counter, written
+
+BRIEF = ["measure.iterations=4", "max_warmup_seconds=0", "threads=1"]
+ON_DATA = ["workload=infer", "model=even", "workload.dataset=rows.csv", *BRIEF]
+
+
+@pytest.fixture(autouse=True)
+def files(write):
+    word_counter(Path("even"))
+    word_counter(Path("harsh"), bad=3)
+    rows = ["good,1", "", "good good bad,1", "bad,0", "not good,0", "good good good bad bad,1"]
+    write("rows.csv", "\n".join(["text,label", *rows]))
+
+
+def test_accuracy_is_over_all_rows_at_any_size_and_can_be_checked():
+    words = ["batch_size=1,2,8", "seq_len=null,4", "checks=[{metric:accuracy,above:0.7}]"]
+    run = runner.run([*ON_DATA, *words])
+    assert [job.metrics["accuracy"].value for job in run] == [0.8] * 6
+    assert {(job.params.get("seq_len"), job.facts["cut_rows"]) for job in run} == {
+        (None, 0),
+        (4, 2),
+    }
+    assert {job.verdict for job in run} == {"pass"}
+    assert runner.run([*ON_DATA, "model=harsh", "expect.accuracy=0.8"]).exit_status == 1
+
+
+def test_a_comparison_shows_both_accuracies_and_the_rows_that_changed(cli):
+    done = cli("compare", *ON_DATA, "measure.max_repeats=3", "--vs", "model=harsh", "--json")
+    rows = [{"row": f"line {n}", "baseline": "POSITIVE", "candidate": "NEGATIVE"} for n in (4, 7)]
+    expected = {"baseline": 0.8, "candidate": 0.4, "changed": 2, "rows": rows}
+    assert done.json["comparisons"][0]["accuracy"] == expected
+    assert "changed for 2 rows: line 4 (POSITIVE → NEGATIVE)" in " ".join(done.err.split())
+    # Rows differ in length, so each turn gives both sides one and the same batch.
+    assert done.json["comparisons"][0]["pairs"] == 3
+
+
+def test_a_job_that_failed_its_check_never_wins(cli):
+    words = ["precision=fp32,int8", "batch_size=range(1,3)", "max_output_error=1e-9"]
+    done = cli("search", *ON_DATA, *words, "--limit", "accuracy=0.7", "--json")
+    assert [best["precision"] for best in done.json["best"]] == ["fp32"]
+    page = Path(cli("report").out.strip()).read_text()
+    assert "accuracy against throughput" in page
+    assert "Crosses failed" in page
+
+
+def test_a_resumed_run_refuses_a_dataset_that_has_changed(cli, write):
+    folder = Path(runner.run([*ON_DATA, "batch_size=1,2"]).directory)
+    for file in (folder / "results.json", *folder.glob("001*/1/measurement.json")):
+        file.unlink()
+    write("rows.csv", "text,label\ngood,1")
+    done = cli("resume")
+    assert (done.status, "the dataset's content was" in " ".join(done.err.split())) == (2, True)
+
+
+def test_the_datasets_path_is_part_of_the_work_and_a_files_own_key_stays_its_own(write):
+    ids = {job.id for job in api.plan("workload.dataset=null,a.csv,b.csv").jobs}
+    assert len(ids) == 3
+    own = "defaults: [bert_infer, _self_]\ndataset: 5\nsamples: ${dataset}"
+    write("conf/workload/own.yaml", own)
+    assert "dataset_rows" not in runner.run(["workload=own", *BRIEF]).jobs[0].facts
+
+
+def test_arrays_settle_the_sizes_that_a_graph_leaves_open():
+    written("g (float[n,k] x) => (float[] y) { y = Reshape(x, seven) }", seven=[0, 7])
+    np.savez("rows.npz", x=np.eye(7), label=[0, 1, 2, 3, 4, 0, 0])
+    (job,) = runner.run(["model=model.onnx", "workload.dataset=rows.npz", "batch_size=2", *BRIEF])
+    assert job.metrics["accuracy"].value == 5 / 7
+
+
+def test_a_model_that_gives_no_classes_is_timed_with_a_note():
+    Path("even/config.json").write_text(json.dumps({"architectures": ["BertModel"]}))
+    (job,) = runner.run(ON_DATA)
+    assert (job.status, "accuracy" in job.metrics) == ("ok", False)
+    assert "no accuracy: a BertModel gives no class for a row" in job.notes
+
+
+def test_a_users_own_workload_gets_the_file_of_a_model_that_has_to_be_made(write):
+    write("bench.py", "def make(path):\n    return open(path, 'rb').read")
+    write(
+        "conf/workload/f.yaml",
+        'launcher: function\nfunction: bench.make\nargs: {path: "${model.path}"}',
+    )
+    write("conf/workload/c.yaml", 'launcher: command\ncommand: [sha256sum, "${model.path}"]')
+    command, function = runner.run("workload=c,f model=bert_tiny")
+    printed = Path(command.directory, "1/stdout.log").read_text()
+    assert printed.split()[0] == command.facts["model_sha256"] == function.facts["model_sha256"]
