@@ -89,13 +89,13 @@ class AnyCommand:
         }
         measured = read_metrics(sources, folder, Path(str(self.command(job, folder).cwd)))
         ours = {} if RUN_TIME in sources else {RUN_TIME: run_time(folder, program.timed or {})}
-        return replace(
+        measured = replace(
             measured,
             metrics={**measured.metrics, **ours},
-            facts={key: value for key, value in job.facts.items() if key == "packages"}
-            | model_path.facts(job),
+            facts={key: value for key, value in job.facts.items() if key == "packages"},
             answer=_printed(folder) if job.check_outputs else None,
         )
+        return model_path.recorded(job, measured)
 
 
 def _printed(folder: Path) -> Answer:

@@ -63,5 +63,4 @@ class Function:
         return replace(timer, cwd=job.workdir, reason_pattern=rf"{FAILURE}: (.+)")
 
     def read(self, job: Job, folder: Path) -> Measurement:
-        measured = read(job, folder)
-        return replace(measured, facts={**measured.facts, **model_path.facts(job)})
+        return model_path.recorded(job, read(job, folder))

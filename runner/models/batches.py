@@ -73,6 +73,8 @@ def _values(
             return np.resize(lengths, shape)
         case "mask":
             return laid_out(feed, np.arange(past + tokens) < past + lengths[:, None], seq_len)
+        case "padding":
+            return laid_out(feed, np.arange(past + tokens) >= past + lengths[:, None], seq_len)
         case "packed_lengths":
             starts = np.concatenate([[0], lengths.cumsum()])
             return np.concatenate([lengths, starts, starts])

@@ -17,8 +17,8 @@ Head = Literal["squad", "own"]
 Axis = Literal["batch_size", "seq_len"]
 Shape = tuple[int | Axis, ...]
 MaskType = Literal[1, 2, 3]
-# `lengths`, `mask` and `packed_lengths` are mask types 1, 2 and 3.
-Content = Literal["random", "segments", "positions", "lengths", "mask", "packed_lengths"]
+# `lengths`, `mask` and `packed_lengths` are mask types 1, 2 and 3. `padding` is a mask's opposite.
+Content = Literal["random", "segments", "positions", "lengths", "mask", "packed_lengths", "padding"]
 MASKS: Mapping[MaskType, Content] = {1: "lengths", 2: "mask", 3: "packed_lengths"}
 
 
@@ -97,7 +97,7 @@ class ModelFile:
 
     @property
     def has_mask(self) -> bool:
-        return any(feed.content in MASKS.values() for feed in self.feeds)
+        return any(feed.content in (*MASKS.values(), "padding") for feed in self.feeds)
 
 
 @dataclass(frozen=True)

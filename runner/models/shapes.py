@@ -87,6 +87,8 @@ class Shapes:
 
     def _by_place(self, value: GraphInput, axis: int) -> Size:
         rank = len(value.shape or ())
+        if axis and self._roles.get(value.name) == "mask" and "pixel" not in value.name:
+            return "seq_len" if axis >= rank - 2 else 1
         if rank == len(_IMAGE) and self._roles.get(value.name) != "past":
             is_channels_last = value.shape and value.shape[-1] in (1, 3)
             return (_IMAGE[0], *_IMAGE[2:])[axis] if is_channels_last else _IMAGE[axis]

@@ -179,9 +179,11 @@ class _Planner:
         self, value: GraphInput, role: str | None, shapes: Mapping[str, Shape]
     ) -> Content | None:
         is_told = value.name == self._hints.input_mask_name
-        if role == "mask" and (self._has_tokens or is_told or "seq_len" in shapes[value.name]):
-            if _marks_padding(value.name) and not is_told:
-                return None
+        if role == "mask" and (
+            self._has_tokens or is_told or shapes[value.name][-1:] == ("seq_len",)
+        ):
+            if _marks_padding(value.name, value.dtype) and not is_told:
+                return "padding"
             return _mask(value, len(shapes[value.name]), self._hints.mask_type)
         if role == "lengths" and any("seq_len" in shape for shape in shapes.values()):
             return None if "past" in value.name else "lengths"
@@ -200,7 +202,11 @@ class _Planner:
         """A setting gets one plain value, since a random one could change the work at each call."""
         name, sizes = feed.name.lower(), [s for s in feed.shape if s != "batch_size"]
         is_setting = len(feed.shape) < 2 and all(size in (1, 2, 3, 4) for size in sizes)
-        if _marks_padding(name) or "past" in name or (is_setting and feed.dtype == "bool"):
+        if (
+            _marks_padding(name, feed.dtype)
+            or "past" in name
+            or (is_setting and feed.dtype == "bool")
+        ):
             return 0, 0
         if role == "lengths":
             longest = max(s for shape in shapes.values() for s in (*shape, 1) if isinstance(s, int))
@@ -222,14 +228,16 @@ class _Planner:
         described = self._described.get(feed.name, Input())
         if self._roles.get(feed.name) == feed.content == "lengths":
             yield f"{feed.name} holds each row's length"
+        elif feed.content == "padding":
+            yield f"{feed.name} is true for padding (if for tokens, set workload.input_mask_name)"
         elif feed.range[0] == feed.range[1] and not described.range:
             value = str(bool(feed.range[0])).lower() if feed.dtype == "bool" else feed.range[0]
             yield f"{feed.name} is {value}"
 
 
-def _marks_padding(name: str) -> bool:
-    """As PyTorch's `key_padding_mask` does, which is true where a token is to be ignored."""
-    return "padding_mask" in name.lower()
+def _marks_padding(name: str, dtype: str | None) -> bool:
+    """As PyTorch's `key_padding_mask` does. Keras's `padding_mask`, of integers, marks tokens."""
+    return "key_padding" in name.lower() or ("padding_mask" in name.lower() and dtype == "bool")
 
 
 def _batch_axis(value: GraphInput, shape: Shape) -> int | None:

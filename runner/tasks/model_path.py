@@ -7,6 +7,7 @@ from typing import Any
 
 from runner.core.job import Job
 from runner.core.launcher import Command
+from runner.core.measurement import Measurement
 from runner.core.settings import MODEL_PATH
 from runner.models.messages import Obtain
 from runner.tasks.commands import obtaining
@@ -23,8 +24,13 @@ def filled_in(job: Job) -> Job:
     return replace(job, options=_replaced(job.options, path)) if path else job
 
 
-def facts(job: Job) -> dict[str, Any]:
-    return {key: job.facts[key] for key in ("model_sha256", "model_revision") if key in job.facts}
+def recorded(job: Job, measured: Measurement) -> Measurement:
+    """With which file it was."""
+    facts = {key: job.facts[key] for key in ("model_sha256", "model_revision") if key in job.facts}
+    notes = measured.notes
+    if facts and job.precision not in (None, "fp32"):
+        notes += (f"${{model.path}} is not converted: {job.precision} is up to the workload",)
+    return replace(measured, facts={**measured.facts, **facts}, notes=notes)
 
 
 def _replaced(value: Any, path: str) -> Any:

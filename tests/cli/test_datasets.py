@@ -94,3 +94,32 @@ def test_a_users_own_workload_gets_the_file_of_a_model_that_has_to_be_made(write
     command, function = runner.run("workload=c,f model=bert_tiny")
     printed = Path(command.directory, "1/stdout.log").read_text()
     assert printed.split()[0] == command.facts["model_sha256"] == function.facts["model_sha256"]
+
+
+@pytest.mark.parametrize(
+    ("outputs", "body", "labels", "more"),
+    [
+        ("float[] y", "m = ReduceMax<axes=[1]>(x) y = Sigmoid(m)", [1, 1, 0], []),
+        (
+            "float[] aux_logits, float[] logits",
+            "aux_logits = Neg(x) logits = Relu(x)",
+            [1, 0, 0],
+            [],
+        ),
+        ("float[] logits, float[] z", "logits = Neg(x) z = Relu(x)", [1, 0, 0], ["class_output=z"]),
+        *(
+            (
+                "int64[] label, float[] probabilities",
+                "a = ArgMax<axis=1>(x) label = Add(a, one) probabilities = Softmax(x)",
+                [2, 1, 1],
+                more,
+            )
+            for more in ([], ["labels=[1,2]"], ["labels=[1,2]", "class_output=label"])
+        ),
+    ],
+)
+def test_the_right_output_is_scored_in_the_right_way(outputs, body, labels, more):
+    written(f"g (float[n,2] x) => ({outputs}) {{ {body} }}", one=[1])
+    np.savez("rows.npz", x=[[0, 2], [2, 0], [-1, -2]], label=labels)
+    (job,) = runner.run(["model=model.onnx", "workload.dataset=rows.npz", *more, *BRIEF])
+    assert job.metrics["accuracy"].value == 1

@@ -77,6 +77,7 @@ def test_a_quote_that_opens_a_text_in_a_tsv_swallows_no_row(load, write):
         ("a.csv", "text,label\ngood,pos", "label 'pos', but the model's classes are 0 NEG"),
         ("a.csv", "text,label\nbad,1\ngood,2", "line 3 .* label '2'.*numbers from 0"),
         ("a.csv", "text,label\n,1", "no row with any text"),
+        ("a.csv", "text,label\ngood,+1\nbad,-1", r"set workload.labels=\[-1,1\]"),
         ("a.csv", "", "is empty"),
         ("a.csv", "text\ncafé".encode("cp1252"), "not UTF-8"),
         ("a.csv", "text\ngood".encode("utf-16"), "not UTF-8"),
@@ -109,7 +110,7 @@ def test_rows_are_padded_to_the_longest_or_cut_to_seq_len(load, write):
     assert batch["kinds"][1].tolist() == [0, 0, 0, 1, 1, 0, 0]
     rows, reader = load(path, batch_size=2, seq_len=4)
     assert reader.sample()[0]["ids"].tolist() == [[CLS, GOOD, GOOD, SEP], [CLS, BAD, SEP, 0]]
-    assert (rows.cut, rows.notes) == (1, ("1 of 2 rows were cut to 4 tokens",))
+    assert (rows.cut, rows.notes[0]) == (1, "1 of 2 rows were cut to 4 tokens")
 
 
 def test_the_timed_batches_span_the_lengths_evenly(load, write):
@@ -144,3 +145,12 @@ def test_arrays_go_to_the_inputs_of_their_names_along_the_batch_axis(load):
     assert rows.notes == ("not in the dataset, so generated: z",)
     with pytest.raises(RunnerError, match=r"has the shape \[3, 4, 2\].*needs \[rows, 5\]"):
         load("a.npz", [Feed("x", "float32", ("batch_size", 5), batch_axis=0)])
+
+
+def test_no_value_is_clipped_or_wrapped(load, write):
+    Image.fromarray(np.full((4, 4), 257 * 51, "uint16")).save(write("photos/a.png", ""))
+    feed = Feed("x", "uint8", (1, 1, 4, 4), holds="image", batch_axis=0)
+    assert set(load("photos", [feed])[1].sample()[0]["x"].flat) == {51}
+    np.savez("a.npz", x=np.full((2, 1, 4, 4), 257))
+    with pytest.raises(RunnerError, match="uint8 can't hold"):
+        load("a.npz", [feed])

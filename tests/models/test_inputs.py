@@ -110,6 +110,7 @@ def test_a_decoder_gets_an_empty_past_or_a_mask_and_positions_that_fit_the_users
         ("float[3] scales", [1, 1, 1]),
         ("int64 sr", 16_000),
         ("bool[batch,seq] key_padding_mask", [[False] * 5] * 2),
+        ("int32[batch,seq] padding_mask", [[1] * 5] * 2),
         ("bool[batch,1,seq,seq] mask", np.ones((2, 1, 5, 5)).tolist()),
         ("float[seq,batch] mask", [[1, 1]] * 5),
     ],

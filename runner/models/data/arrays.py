@@ -13,7 +13,7 @@ from runner.core.errors import RunnerError, SettingError, suggest
 from runner.models.data.labels import Classes
 from runner.models.data.messages import LABELS, NO_LABEL, Column, Dataset, Rows
 from runner.models.messages import Feed
-from runner.models.outline import GraphInput, Outline
+from runner.models.outline import AxisUse, GraphInput, Outline
 
 
 def with_their_sizes(outline: Outline, path: Path) -> Outline:
@@ -45,7 +45,9 @@ def write(dataset: Dataset, feeds: Sequence[Feed], classes: Classes, folder: Pat
                 f"{path} has the arrays {', '.join(arrays)}, but the model's inputs are "
                 f"{', '.join(feed.name for feed in feeds)}. Save each array under its input's name."
             )
-        labels = _labels(arrays[label], classes, f"{label} in {path}") if label else None
+        where = f"{label} in {path}"
+        labels, written = _labels(arrays[label], classes, where) if label else (None, [])
+        unused = [name for name in arrays if name not in (*counts, label)]
     if labels is not None:
         labels.tofile(folder / LABELS)
         counts[str(label)] = len(labels)
@@ -53,14 +55,17 @@ def write(dataset: Dataset, feeds: Sequence[Feed], classes: Classes, folder: Pat
         sizes = ", ".join(f"{name} has {count}" for name, count in counts.items())
         raise RunnerError(f"the arrays in {path} need the same number of rows, but {sizes}")
     absent = [feed.name for feed in feeds if feed.name not in counts]
+    notes = [f"not in the dataset, so generated: {', '.join(absent)}"] if absent else []
+    if unused and not label:
+        notes.append(f"not used: {', '.join(unused)}. workload.label_column names the labels")
     rows = Rows(
         max(counts.values()),
         columns=tuple(columns),
         labelled=0 if labels is None else int((labels != NO_LABEL).sum()),
         top_label=0 if labels is None else int(labels.max()),
-        notes=(f"not in the dataset, so generated: {', '.join(absent)}",) if absent else (),
+        notes=tuple(notes),
     )
-    return classes.noted(rows, has_labels=labels is not None)
+    return classes.noted(rows, written)
 
 
 @contextmanager
@@ -90,7 +95,8 @@ def _sized(value: GraphInput, shape: tuple[int, ...]) -> GraphInput:
     batch = next((n for n in range(len(shape)) if value.use(n).kind == "batch"), 0)
     theirs = [*shape[1 : batch + 1], "batch", *shape[batch + 1 :]]
     sizes = (own if isinstance(own, int) else n for own, n in zip(declared, theirs, strict=True))
-    return replace(value, shape=tuple(sizes))
+    uses = (AxisUse("batch") if n == batch else value.use(n) for n in range(len(shape)))
+    return replace(value, shape=tuple(sizes), uses=tuple(uses))
 
 
 def _require_fit(values: Any, feed: Feed, path: Path) -> None:
@@ -105,15 +111,18 @@ def _require_fit(values: Any, feed: Feed, path: Path) -> None:
             f"{feed.name} in {path} has the shape {list(values.shape)}, but the model needs "
             f"[{', '.join(map(str, ['rows', *row]))}]"
         )
-    is_whole = values.dtype.kind in "biu" or feed.dtype.startswith("float")
-    if values.dtype.kind not in "biuf" or not (is_whole or (values % 1 == 0).all()):
-        raise RunnerError(
-            f"{feed.name} in {path} is {values.dtype}, but the model takes {feed.dtype}"
-        )
+    is_number = values.dtype.kind in "biuf"
+    if not (is_number and ("float" in feed.dtype or (values.astype(feed.dtype) == values).all())):
+        problem = f"{feed.name} in {path} has values that the model's {feed.dtype} can't hold"
+        raise RunnerError(f"{problem}. Save it as that type.")
 
 
-def _labels(values: Any, classes: Classes, where: str) -> Any:
-    if values.ndim == 2 and values.shape[1] > 1:  # One-hot.
-        values = values.argmax(1)
+def _labels(values: Any, classes: Classes, where: str) -> tuple[Any, list[str]]:
+    """Each row's class, and the distinct labels."""
+    if values.ndim == 2 and values.shape[1] > 1:
+        if not (np.isin(values, (0, 1)).all() and (values.sum(1) == 1).all()):
+            raise RunnerError(f"{where} is not one-hot, and accuracy needs one class for each row")
+        return values.argmax(1).astype(np.int32), ["one-hot"]
     found, places = np.unique(values.ravel().astype(str), return_inverse=True)
-    return np.array([classes.number(str(label), where) for label in found], np.int32)[places]
+    numbers = [classes.number(str(label), where) for label in found]
+    return np.array(numbers, np.int32)[places], list(map(str, found))

@@ -61,7 +61,7 @@ def write(
         top_label=max(labels),
         notes=tuple(notes),
     )
-    return classes.noted(rows, has_labels=any("/" in name for name in names))
+    return classes.noted(rows, {Path(name).parent.name for name in names})
 
 
 def _notes(own: Preprocessing | None, feed: Feed) -> list[str]:
@@ -85,7 +85,12 @@ def _labels(root: Path, names: Sequence[str], classes: Classes) -> list[int]:
 def _prepared(path: Path, how: Preprocessing, mode: str) -> Image.Image:
     try:
         with Image.open(path) as opened:
-            image = ImageOps.exif_transpose(opened).convert(mode)
+            image = ImageOps.exif_transpose(opened)
+            if image.mode.startswith("I;16"):  # Pillow would clip it at 255.
+                image = image.convert("I").point(lambda value: value / 257)
+            elif image.mode in ("I", "F"):
+                raise ValueError("its 32-bit values have no known range")
+            image = image.convert(mode)
     except (OSError, ValueError, Image.DecompressionBombError) as error:
         raise RunnerError(f"{path} can't be read as an image ({error}). Remove it.") from None
     if isinstance(how.resize, int):

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -20,17 +20,21 @@ class Classes:
     names: tuple[str, ...] = ()
     why_none: str | None = None
     """Why labels can be of no use, for a model that is known to give no classes."""
+    is_reordered: bool = False
 
     @classmethod
     def of(cls, config: Mapping[str, Any], given: Sequence[str] | None) -> "Classes":
         """`config` is the model's config.json, and `given` the user's own list."""
+        names = config.get("id2label") or {}
+        own = tuple(str(names[key]) for key in sorted(names, key=int))
         if given is not None:
-            return cls(tuple(given), None if given else "workload.labels is empty")
+            ours, theirs = list(map(_plain, given)), list(map(_plain, own))
+            is_reordered = ours != theirs and sorted(ours) == sorted(theirs)
+            return cls(tuple(given), None if given else "workload.labels is empty", is_reordered)
         saved_as = (config.get("architectures") or [""])[0]
         if saved_as and not re.search(r"(?<!Token)Classification", saved_as):
             return cls(why_none=f"a {saved_as} gives no class for a row")
-        names = config.get("id2label") or {}
-        return cls(tuple(str(names[key]) for key in sorted(names, key=int)))
+        return cls(own)
 
     def number(self, label: str, where: str) -> int:
         """Raises for one that the model has no class for."""
@@ -43,17 +47,30 @@ class Classes:
             return found[0]
         if label in _UNLABELLED:
             return NO_LABEL
-        is_number = re.fullmatch(r"\d{1,9}([.,]0*)?", label)
+        is_number = re.fullmatch(r"\+?\d{1,9}([.,]0*)?", label)
         number = int(re.split("[.,]", label)[0]) if is_number else _BOOLEANS.get(label.lower())
         # A model with one score answers yes or no.
         if number is not None and (not self.names or number < max(2, len(self.names))):
             return number
         raise RunnerError(f"{where} has the label {label[:40]!r}, but {self._what_there_is()}")
 
-    def noted(self, rows: Rows, has_labels: bool) -> Rows:
+    def noted(self, rows: Rows, labels: Collection[str]) -> Rows:
+        """`labels` are the distinct ones that the dataset has."""
+        written = {label.lstrip("+").removesuffix(".0") for label in labels if label}
+        if written == {"-1", "1"} and "-1" not in self.names and not self.why_none:
+            raise RunnerError(
+                "the dataset's labels are -1 and 1, and -1 usually means no label. If they are its "
+                "two classes, set workload.labels=[-1,1]. If not, leave those labels empty."
+            )
         notes = list(rows.notes)
-        if has_labels and self.why_none:
+        if self.is_reordered:
+            notes.append("workload.labels has the model's own classes in another order")
+        if written and self.why_none:
             notes.append(f"no accuracy: {self.why_none}")
+        elif self.names and not written:
+            notes.append(
+                "no accuracy: no row has a label. A table names it in workload.label_column"
+            )
         elif 0 < rows.labelled < rows.count:
             notes.append(f"accuracy is over the {rows.labelled:,} rows that have a label")
         return replace(rows, classes=self.names, notes=tuple(notes))
@@ -81,4 +98,5 @@ class Classes:
 
 
 def _plain(name: str) -> str:
-    return " ".join(name.replace("_", " ").casefold().split())
+    number = re.fullmatch(r"\+?(-?\d+)(\.0*)?", name.strip())
+    return number[1] if number else " ".join(name.replace("_", " ").casefold().split())

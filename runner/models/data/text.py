@@ -91,4 +91,4 @@ def write(
         top_label=max(numbers.values()),
         notes=tuple(notes),
     )
-    return classes.noted(rows, has_labels=any(numbers))
+    return classes.noted(rows, numbers)

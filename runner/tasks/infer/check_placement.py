@@ -11,7 +11,7 @@ import numpy as np
 from runner.core.errors import RunnerError
 from runner.models.batches import Array, Batch
 from runner.tasks.infer.calls import Calls, batches_of
-from runner.tasks.infer.classes import top_answers, top_tokens
+from runner.tasks.infer.classes import ClassOutput, class_output, top_tokens
 from runner.tasks.infer.messages import CheckModel
 from runner.worker.outputs import masked
 from runner.worker.program import carry_out, leave_facts
@@ -23,12 +23,13 @@ _MANY_CLASSES = 100
 
 @dataclass(frozen=True)
 class Kept:
-    """Of a model's outputs for one batch."""
+    """Of a model's outputs for all the batches."""
 
     shapes: list[tuple[int, ...]]
     values: list[Array]
     answers: Array | None
-    by_token: bool = False
+    """For each row if `output` gave them, and otherwise for each token."""
+    output: ClassOutput | None
 
 
 def main(args: list[str]) -> int:
@@ -41,49 +42,57 @@ def check(order: CheckModel) -> None:
     calls, facts = Calls(order.subject, batches), dict[str, Any]()
     if hasattr(calls.engine, "placement"):
         facts["placement"] = calls.engine.placement(partial(calls.outputs, batches[0]))
-    ours = [_kept(calls, batch, order) for batch in batches]
+    ours = _kept(calls, batches, order)
     del calls
     if order.reference:
-        calls = Calls(order.reference, batches)
-        facts |= differences(ours, [_kept(calls, batch, order) for batch in batches])
+        facts |= differences(ours, _kept(Calls(order.reference, batches), batches, order))
     leave_facts(facts)
 
 
-def differences(ours: Sequence[Kept], exact: Sequence[Kept]) -> dict[str, float]:
+def differences(ours: Kept, exact: Kept) -> dict[str, float]:
     """`output_error` is the L2 norm of the differences over that of the exact values."""
+    for got, wanted in zip(ours.shapes, exact.shapes, strict=True):
+        if got != wanted:
+            raise RunnerError(
+                f"an output has the shape {list(got)}, but {list(wanted)} in fp32, so they can't "
+                "be compared. To time it unchecked, convert it yourself and give that file."
+            )
     error = norm = 0.0
-    agreed: list[bool] = []
-    for got, wanted in zip(ours, exact, strict=True):
-        for shapes in zip(got.shapes, wanted.shapes, strict=True):
-            if shapes[0] != shapes[1]:
-                raise RunnerError(
-                    "an output has the shape {}, but {} in fp32".format(*map(list, shapes))
-                )
-        for values, expected in zip(got.values, wanted.values, strict=True):
-            counts = ~masked(expected) & np.isfinite(expected)
-            error += np.square(values[counts] - expected[counts]).sum()
-            norm += np.square(expected[counts]).sum()
-        if wanted.answers is not None:
-            agreed += np.equal(-1 if got.answers is None else got.answers, wanted.answers).tolist()
+    for values, expected in zip(ours.values, exact.values, strict=True):
+        counts = ~masked(expected) & np.isfinite(expected)
+        error += np.square(values[counts] - expected[counts]).sum()
+        norm += np.square(expected[counts]).sum()
     if not math.isfinite(error):
         raise RunnerError("an output holds minus infinity where the fp32 model's does not")
-    found = {"output_error": math.sqrt(error / (norm or 1.0))} if ours[0].values else {}
-    if agreed:
-        found |= {"agreement": sum(agreed) / len(agreed), "by_token": exact[0].by_token}
+    found = {"output_error": math.sqrt(error / (norm or 1.0))} if ours.values else {}
+    if exact.answers is not None:
+        is_alike = ours.answers is not None and ours.answers.shape == exact.answers.shape
+        agreement = float(np.mean(ours.answers == exact.answers)) if is_alike else 0.0
+        found |= {"agreement": agreement, "by_token": exact.output is None}
     return found
 
 
-def _kept(calls: Calls, batch: Batch, order: CheckModel) -> Kept:
-    outputs = calls.outputs(batch)
-    arrays = {name: np.asarray(values) for name, values in outputs.items()}
-    floats = [_centred(name, each) for name, each in arrays.items() if each.dtype.kind == "f"]
-    has_labels = bool(order.rows and order.rows.labelled)
-    answers = top_answers(outputs, order.batches.batch_size or 1, has_labels)
-    if by_token := answers is None:
-        feeds = order.subject.model.feeds if order.subject.model else ()
-        mask = next((batch[feed.name] for feed in feeds if feed.content == "mask"), None)
-        answers = top_tokens(outputs, mask)
-    return Kept([each.shape for each in floats], list(map(_some, floats)), answers, by_token)
+def _kept(calls: Calls, batches: Sequence[Batch], order: CheckModel) -> Kept:
+    assert order.subject.model is not None
+    masks = [feed.name for feed in order.subject.model.feeds if feed.content == "mask"]
+    rows, output = order.batches.batch_size or 1, None
+    shapes, values, tops = list[tuple[int, ...]](), list[Array](), list[Array]()
+    for batch in batches:
+        outputs = {name: np.asarray(each) for name, each in calls.outputs(batch).items()}
+        if batch is batches[0]:
+            output = class_output(outputs, rows, order.rows, order.class_output)
+        floats = [_centred(name, each) for name, each in outputs.items() if each.dtype.kind == "f"]
+        shapes += [each.shape for each in floats]
+        values += map(_some, floats)
+        mask = batch[masks[0]] if masks else None
+        if (
+            top := output.values(outputs, rows) if output else top_tokens(outputs, mask)
+        ) is not None:
+            tops.append(top)
+    answers = np.concatenate(tops) if tops else None
+    if output and answers is not None:
+        answers = output.answers(answers, order.rows)
+    return Kept(shapes, values, answers, output)
 
 
 def _centred(name: str, values: Array) -> Array:

@@ -1,40 +1,73 @@
-"""Finds a model's top answers among its outputs."""
+"""Finds the output that holds a model's classes, and its top answers there."""
 
 import re
+from dataclasses import dataclass
 
 import numpy as np
 
+from runner.core.errors import SettingError, suggest
 from runner.models.batches import Array
+from runner.models.data.messages import Rows
 from runner.worker.outputs import Outputs
 
 _SCORES = r"logit|score|prob|softmax|class|pred|label"
 _NO_SCORES = r"hidden|embed|pool|feature|^(start|end)_"
 
 
-def top_answers(outputs: Outputs, rows: int, has_labels: bool) -> Array | None:
-    """A class for each row, or None if no output is known to give one.
+@dataclass(frozen=True)
+class ClassOutput:
+    name: str
+    width: int | None
+    """How many scores it has for a row. None if it holds the row's class itself."""
+    others: tuple[str, ...] = ()
+    """Other scores that might have been meant."""
 
-    With labels, any output that has the right shape will do.
-    """
+    def values(self, outputs: Outputs, rows: int) -> Array:
+        """For each row its class, or its only score."""
+        values = np.asarray(outputs[self.name]).reshape(rows, -1)
+        return np.asarray(values.argmax(1) if values.shape[1] > 1 else values[:, 0], float)
+
+    def answers(self, values: Array, data: Rows | None) -> Array:
+        """From all rows' values, since only those tell a probability from a logit."""
+        if self.width == 1:
+            is_probability = (
+                "logit" not in self.name.lower() and 0 <= values.min() <= values.max() <= 1
+            )
+            return (values > (0.5 if is_probability else 0)).astype(int)
+        names = data.classes if data and self.width is None else ()
+        if names and all(name.lstrip("-").isdecimal() for name in names):
+            places = {int(name): place for place, name in enumerate(names)}
+            return np.array([places.get(int(value), len(names)) for value in values])
+        return values.astype(int)
+
+
+def class_output(
+    outputs: Outputs, rows: int, data: Rows | None, wanted: str | None
+) -> ClassOutput | None:
+    """With labels, any output of the right shape will do. Without, it must be known as scores."""
     arrays = {
         name: np.asarray(values).reshape(rows, -1)
         for name, values in outputs.items()
-        if _has_a_row_each(np.asarray(values), rows) and not re.search(_NO_SCORES, name.lower())
+        if _has_a_row_each(np.asarray(values), rows)
     }
-    known = [name for name in arrays if re.search(_SCORES, name.lower())]
-    known += [name for name, values in arrays.items() if _are_probabilities(values)]
-    for name in known + list(arrays) if has_labels else known:
-        values = arrays[name]
-        if values.dtype.kind != "f":
-            if values.shape[1] == 1:
-                return values[:, 0].astype(int)
-        elif values.shape[1] > 1:
-            return np.asarray(values.argmax(1))
-        elif has_labels:  # One score is a yes or a no.
-            return (values[:, 0] > (0.5 if re.search("prob|sigmoid", name.lower()) else 0)).astype(
-                int
-            )
-    return None
+    widths = {name: a.shape[1] if a.dtype.kind == "f" else None for name, a in arrays.items()}
+    arrays = {name: a for name, a in arrays.items() if widths[name] or a.shape[1] == 1}
+    if wanted:
+        if wanted not in arrays:
+            problem = f"is {wanted}, which is no output with a class or scores for each row"
+            raise SettingError("workload.class_output", problem, suggest(wanted, arrays))
+        return ClassOutput(wanted, widths[wanted])
+    names = [name for name in arrays if not re.search(_NO_SCORES, name.lower())]
+    known = [n for n in names if re.search(_SCORES, n.lower()) or _are_probabilities(arrays[n])]
+    if not (data and data.labelled):
+        names = known = [name for name in known if widths[name] != 1]
+    # A model's own label needs no list of classes. `logits` goes before `aux_logits`.
+    has_list = bool(data and data.classes)
+    ranked = sorted(known or names, key=lambda n: ((widths[n] is None) == has_list, "aux" in n))
+    if not ranked:
+        return None
+    others = tuple(name for name in ranked[1:] if widths[name] and widths[ranked[0]])
+    return ClassOutput(ranked[0], widths[ranked[0]], others)
 
 
 def top_tokens(outputs: Outputs, mask: Array | None) -> Array | None:
@@ -45,13 +78,6 @@ def top_tokens(outputs: Outputs, mask: Array | None) -> Array | None:
             fits = mask is not None and mask.shape == top.shape
             return np.asarray(top[mask != 0] if fits else top.ravel())
     return None
-
-
-def class_count(outputs: Outputs, rows: int) -> int | None:
-    """The most classes that any output scores."""
-    arrays = (np.asarray(values) for values in outputs.values())
-    scores = [a for a in arrays if a.dtype.kind == "f" and _has_a_row_each(a, rows)]
-    return max((max(2, each.size // rows) for each in scores), default=None)
 
 
 def _has_a_row_each(values: Array, rows: int) -> bool:

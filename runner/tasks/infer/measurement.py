@@ -46,6 +46,8 @@ def read(engine: Engine, job: Job, folder: Path) -> Measurement:
         facts["int8"] = plain(prepared.recipe)
     if rows := prepared.rows:
         facts |= {"dataset_sha256": rows.sha256, "dataset_rows": rows.count, "cut_rows": rows.cut}
+    if prepared.class_outputs:
+        facts["class_output"] = prepared.class_outputs[0]
     if prepared.placement:
         facts["nodes"] = prepared.placement.nodes
     on_cpu = not engine.device_count(job)
@@ -81,6 +83,9 @@ def _input_notes(job: Job, source: ModelFile, prepared: Prepared) -> Iterator[st
     if rows.labelled and prepared.accuracy is None:
         cure = ", which workload=infer keeps" if job.options["head"] != "own" else ""
         yield f"no accuracy: it needs a classifier's head{cure}"
+    if others := prepared.class_outputs[1:]:
+        scored = prepared.class_outputs[0]
+        yield f"accuracy is that of {scored}. workload.class_output={others[0]} scores that instead"
     if rows.count < (job.batch_size or 1):
         yield f"the dataset has only {rows.count} rows, so a batch repeats them"
     is_padded = not rows.columns and (job.seq_len or job.batch_size != 1)

@@ -24,6 +24,7 @@ class CheckModel:
     reference: Loadable | None
     batches: Batches
     rows: Rows | None = None
+    class_output: str | None = None
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ class Score:
     subject: Loadable
     batches: Batches
     rows: Rows
+    class_output: str | None
     keep_answers: bool
 
 
@@ -67,6 +69,8 @@ class Prepared:
     rows: Rows | None = None
     sentences: Rows | None = None
     accuracy: float | None = None
+    class_outputs: tuple[str, ...] = ()
+    """The one that was scored, and any others that might have been."""
 
     @property
     def model(self) -> ModelFile | None:

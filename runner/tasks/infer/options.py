@@ -31,6 +31,7 @@ class InferOptions:
     text_column: str | None = field(default=None, metadata=YIELDS)
     pair_column: str | None = field(default=None, metadata=YIELDS)
     label_column: str | None = field(default=None, metadata=YIELDS)
+    class_output: str | None = field(default=None, metadata=YIELDS)
     labels: tuple[str, ...] | None = field(default=None, metadata=YIELDS)
 
     def __post_init__(self) -> None:

@@ -72,7 +72,9 @@ def prepare(engine: Engine, job: Job, cache: Path) -> list[Command]:
         steps.append(_check(engine, job, source, prepared))
     if prepared.rows and prepared.rows.labelled and not job.only_fits:
         subject = Loadable(engine.for_scoring().order(job), prepared.model)
-        score = Score(subject, options.batches(job), prepared.rows, job.is_compared)
+        score = Score(
+            subject, options.batches(job), prepared.rows, options.class_output, job.is_compared
+        )
         steps.append(_untimed(engine, job, "score", score))
     return steps
 
@@ -120,6 +122,7 @@ def _check(engine: Engine, job: Job, source: ModelFile, prepared: Prepared) -> C
         Loadable(engine.for_reference().order(on_cpu), source) if is_lowered else None,
         batches,
         rows,
+        options_of(job).class_output,
     )
     return _untimed(engine, job, "check_placement", order)
 

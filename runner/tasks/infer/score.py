@@ -3,12 +3,14 @@
 from array import array
 from pathlib import Path
 
+import numpy as np
+
 from runner.core.answers import ANSWERS, Answers
 from runner.core.errors import RunnerError
 from runner.models.data.messages import NO_LABEL, PLACES
 from runner.models.data.reader import Reader
 from runner.tasks.infer.calls import Calls
-from runner.tasks.infer.classes import class_count, top_answers
+from runner.tasks.infer.classes import class_output
 from runner.tasks.infer.messages import Score
 from runner.worker.program import carry_out, leave_facts
 
@@ -20,20 +22,25 @@ def main(args: list[str]) -> int:
 def score(order: Score) -> None:
     assert order.subject.model is not None
     rows, size = order.rows, order.batches.batch_size or 1
-    calls, given, right = Calls(order.subject, ()), array("i"), 0
-    for batch, labels in Reader(rows, order.subject.model.feeds, order.batches).all():
+    calls, values, labels = Calls(order.subject, ()), array("d"), array("i")
+    output = None
+    for batch, its_labels in Reader(rows, order.subject.model.feeds, order.batches).all():
         outputs = calls.outputs(batch)
-        if (answers := top_answers(outputs, size, has_labels=True)) is None:
+        if not (output := output or class_output(outputs, size, rows, order.class_output)):
             return
-        if not given and rows.top_label >= (count := class_count(outputs, size) or 1 << 31):
+        if output.width and rows.top_label >= (count := max(2, output.width)):
             raise RunnerError(
                 f"the dataset has the label {rows.top_label}, but the model's classes are 0 to "
                 f"{count - 1}. Number them from 0, or list them in order in workload.labels."
             )
-        answers = answers[: len(labels)]
-        right += int(((answers == labels) & (labels != NO_LABEL)).sum())
-        given.extend(answers.tolist())
-    facts: dict[str, object] = {"accuracy": right / rows.labelled}
+        values.extend(output.values(outputs, size)[: len(its_labels)].tolist())
+        labels.extend(its_labels.tolist())
+    assert output is not None
+    given, wanted = output.answers(np.asarray(values), rows), np.asarray(labels)
+    facts: dict[str, object] = {
+        "accuracy": int(((given == wanted) & (wanted != NO_LABEL)).sum()) / rows.labelled,
+        "class_outputs": (output.name, *output.others),
+    }
     if order.keep_answers:
         file = Path(rows.folder, PLACES)
         places = file.read_text("utf-8", "replace").split("\n") if file.exists() else []
