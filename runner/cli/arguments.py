@@ -1,13 +1,15 @@
 """The commands and their flags."""
 
 import argparse
+import json
 import textwrap
 from collections.abc import Sequence
 from typing import Any, NamedTuple, NoReturn
 
 import runner
 from runner.core.errors import RunnerError, suggest
-from runner.plan.library import GROUPS, Library
+from runner.plan.hydra_keys import PRIMARY
+from runner.plan.library import Library
 
 VS = "\0vs"
 """Stands among a comparison's words where `--vs` was. No real argument can hold a NUL."""
@@ -27,10 +29,12 @@ class Usage(NamedTuple):
 
 _MEASURING = (
     *("--multirun", "--dry-run", "--cfg", "--package", "--resolve"),
-    *("--strict", "--allow-oom", "--format", "--json"),
+    *("--strict", "--allow-oom", "--format", "--json", "--config-name", "--config-path"),
 )
 COMMANDS = {
-    "run": Usage("measure and judge a sweep (the default)", "[key=value ...]", _MEASURING),
+    "run": Usage(
+        "measure and judge a sweep (the default)", "[key=value ...]", (*_MEASURING, "--info")
+    ),
     "compare": Usage(
         "tell whether a candidate is slower than its baseline, and why",
         "[key=value ...] --vs key=value ...  |  [key=value ...] --against REF  |  RUN --vs RUN",
@@ -39,7 +43,7 @@ COMMANDS = {
     "bisect": Usage(
         "find the commit, the release or the value at which a figure changed",
         "[key=value ...] --commits A..B | --releases NAME==A..B | --over KEY=A,B,C",
-        ("--commits", "--releases", "--over", "--metric", *_MEASURING[1:5], "--format", "--json"),
+        ("--commits", "--releases", "--over", "--metric", *_MEASURING[1:5], *_MEASURING[-4:]),
         ("table", "json", "csv"),
     ),
     "search": Usage(
@@ -98,6 +102,9 @@ _FLAGS: dict[str, tuple[str, dict[str, Any]]] = {
     "--output": ("write to this file instead", {"metavar": "FILE"}),
     "--json": ("print JSON alone", {"action": "store_const", "const": "json", "dest": "format"}),
     "--config-dir": ("more options, like ./conf", {"metavar": "DIR", "action": "append"}),
+    "--config-name": ("a primary config, such as conf/NAME.yaml", {"metavar": "NAME"}),
+    "--config-path": ("the folder that holds it, if not ./conf", {"metavar": "DIR"}),
+    "--info": ("show which file or override set each key", _SWITCH),
     "--help": ("show this help", _SWITCH),
     "--version": ("show the version", {"action": "version", "version": runner.__version__}),
 }
@@ -106,6 +113,9 @@ _SHORT = {
     "--cfg": "-c",
     "--package": "-p",
     "--config-dir": "-cd",
+    "--config-name": "-cn",
+    "--config-path": "-cp",
+    "--info": "-i",
     "--help": "-h",
 }
 FLAGS_WITH_VALUE = {
@@ -137,14 +147,16 @@ exit status: 0 passed, 1 failed, 2 refused before starting, 3 inconclusive
 """
 
 _HYDRA_FLAGS = {
-    **dict.fromkeys(("--config-path", "-cp"), "Use --config-dir."),
-    **dict.fromkeys(("--config-name", "-cn"), "Save a set of overrides as a suite: suite=NAME."),
-    **dict.fromkeys(("--info", "-i"), "Use `runner list`, --cfg job or --dry-run."),
+    **dict.fromkeys(("--info", "-i"), "Use it without a command: runner --info key=value ..."),
     **dict.fromkeys(("--shell-completion", "-sc"), "Use `runner completion bash`, or zsh."),
     "--hydra-help": "Use --help.",
     "--vs": "Use it with `runner compare`.",
     **dict.fromkeys(("--run", "-r"), "Leave it out: running is the default."),
 }
+
+
+_KINDS_OF_INFO = ("all", "config", "defaults", "defaults-tree", "plugins", "searchpath")
+"""Hydra's own. There is one answer here."""
 
 
 class _Parser(argparse.ArgumentParser):
@@ -166,6 +178,7 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
         if "=" in word and not cure.startswith(("Did", "Use", "Save")):
             cure = f"An override has no dashes: {word.lstrip('-')}"
         raise RunnerError(f"{flag} is not a flag of `{parser.prog}`. {cure}")
+    _apply_hydra_flags(args)
     if args.help:
         print(
             parser.format_help(),
@@ -176,6 +189,16 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
         raise SystemExit(0)
     args.command = command
     return args
+
+
+def _apply_hydra_flags(args: argparse.Namespace) -> None:
+    """They come down to a folder and an override, which is how Python gives them too."""
+    if folder := getattr(args, "config_path", None):
+        args.config_dir = [folder, *args.config_dir]
+    if name := getattr(args, "config_name", None):
+        args.words = [f"{PRIMARY}={json.dumps(name, ensure_ascii=False)}", *args.words]
+    if getattr(args, "info", False):
+        args.words = [word for word in args.words if word not in _KINDS_OF_INFO]
 
 
 def build(command: str) -> argparse.ArgumentParser:
@@ -214,7 +237,7 @@ def _overview(config_dirs: list[str]) -> str:
             ", ".join(options), 79, initial_indent=f"  {group:<11}", subsequent_indent=" " * 13
         )
         + "\n"
-        for group in GROUPS
+        for group in library.groups
         if (options := library.options(group))
     )
     return "\n".join(

@@ -57,6 +57,9 @@ def main(args: Namespace) -> int:
     return 0
 
 
+_FOLDER_FLAGS = ("--config-dir", "-cd", "--config-path", "-cp")
+
+
 def complete(line: str) -> list[str]:
     """What the last word of a line may become."""
     head, _, word = line.rpartition(" ")
@@ -93,7 +96,7 @@ def _candidates(before: Sequence[str], word: str) -> Iterable[str]:
 def _vocabulary(before: Sequence[str]) -> dict[str, list[str]]:
     from runner.plan.vocabulary import vocabulary
 
-    folders = [value for flag, value in pairwise(before) if flag in ("--config-dir", "-cd")]
+    folders = [value for flag, value in pairwise(before) if flag in _FOLDER_FLAGS]
     return vocabulary(before, Library.open(folders))
 
 

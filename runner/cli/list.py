@@ -9,19 +9,19 @@ from rich.text import Text
 from runner.core.errors import RunnerError, suggest
 from runner.core.plugins import bundled
 from runner.plan import yaml_file
-from runner.plan.library import GROUPS, Library
+from runner.plan.library import Library
 from runner.report import formatting
 
 
 def main(args: Namespace) -> int:
     library = Library.open(args.config_dir)
     for word in args.words:
-        if word not in GROUPS:
-            raise RunnerError(f"{word} is not a group. {suggest(word, GROUPS)}")
+        if word not in library.groups:
+            raise RunnerError(f"{word} is not a group. {suggest(word, library.groups)}")
     table = Table.grid(padding=(0, 2))
     table.add_column(no_wrap=True)
     table.add_column(overflow="fold")
-    for group in args.words or GROUPS:
+    for group in args.words or library.groups:
         if options := library.options(group):
             table.add_row(Text(group, "bold"))
         for option in options:

@@ -6,24 +6,35 @@ import sys
 from argparse import Namespace
 from collections.abc import Callable
 from functools import partial
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 from runner import api
 from runner.cli.display import display
 from runner.core.errors import RunnerError, suggest
+from runner.core.job import Job
 from runner.core.progress import Progress
 from runner.core.result import Plan
 from runner.core.typed import plain
 from runner.machine import slurm
+from runner.plan.hydra_keys import PRIMARY
 from runner.prepare.dry_run import dry_run
 from runner.report import delimited, plan_text
 from runner.results.records import to_yaml
 from runner.results.run import Run
 from runner.results.store import Manifest, Store
+from runner.schedule import plans
 
 
 def main(args: Namespace) -> int:
+    if args.info:
+        plan, origins = (
+            api.plan(args.words, args.config_dir),
+            plans.origins(args.words, args.config_dir),
+        )
+        print("\n".join(map(plan_text.origins, count(), plan.slots, origins)), end="")
+        return 0
     return carry_out(api.plan(args.words, args.config_dir), args)
 
 
@@ -31,6 +42,7 @@ def carry_out(plan: Plan, args: Namespace, metric: str | None = None, explain: b
     """Does with a plan what the flags ask for."""
     if (args.resolve or args.package) and not args.cfg:
         raise RunnerError("--resolve and --package go with --cfg job")
+    _mention_unused_config(args)
     if args.cfg:
         _show_configs(plan, args.package, as_json=args.format == "json")
         return 0
@@ -85,11 +97,25 @@ def _show_commands(plan: Plan) -> None:
 
 
 def _show_configs(plan: Plan, package: str | None, as_json: bool) -> None:
-    configs = [_part(job.config(), package) for job in plan.jobs]
+    configs = [_part(_as_written(job, package), package) for job in plan.jobs]
     if as_json:
         print(json.dumps(configs, indent=1))
     else:
         print("---\n".join(to_yaml(config) for config in configs), end="")
+
+
+def _as_written(job: Job, package: str | None) -> dict[str, Any]:
+    """With the user's own groups at the top, where Hydra has them."""
+    config = job.config()
+    if (package or "").partition(".")[0] != "workload":
+        config |= {name: config["workload"].pop(name) for name in job.root_variables}
+    return config
+
+
+def _mention_unused_config(args: Namespace) -> None:
+    file = Path(getattr(args, "config_path", None) or "conf", "config.yaml")
+    if file.is_file() and not any(word.lstrip("+").startswith(PRIMARY) for word in args.words):
+        print(f"note: {file} is not used. To use it, add --config-name config", file=sys.stderr)
 
 
 def _part(config: Any, package: str | None) -> Any:

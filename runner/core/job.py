@@ -121,6 +121,8 @@ class Job(Settings):
     """The `launcher.*` keys, `_target_` among them."""
     variables: Mapping[str, Any] = field(default_factory=dict)
     """Keys of the user's own, which reach the launcher only by interpolation."""
+    root_variables: tuple[str, ...] = ()
+    """Those of them that a primary config, an experiment or a group set at its top."""
     workdir: str = "."
     """The base of the user's relative paths: where they ran the command, or that in a checkout."""
     source: Source | None = None

@@ -1,14 +1,25 @@
 """Picks the cases for a point of a sweep, and stacks each one's layers in order of precedence."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from runner.core.errors import SettingError, suggest
 from runner.core.job import Settings
 from runner.core.typed import convert, field_types
-from runner.plan import engines
+from runner.plan import engines, yaml_file
 from runner.plan.catalog import Catalog
-from runner.plan.layer import DELETE, Layer, Setting, flatten, last, row, split
+from runner.plan.compose import Choices
+from runner.plan.layer import (
+    DELETE,
+    ROOT_KEYS,
+    Layer,
+    Setting,
+    canonical,
+    flatten,
+    last,
+    row,
+    split,
+)
 
 SELECTORS = ("precision", "seq_len")
 
@@ -25,6 +36,9 @@ class Pairing:
     """The SKU's entry for the workload."""
     cases: list[Layer]
     catalog: Catalog
+    choices: Choices
+    """The option of each group that these files list, the user's own among them."""
+    primary: Layer = field(default_factory=list)
 
     def select(self, point: Layer) -> list[Layer]:
         """The cases with the point's precision and length, or else those that leave them open."""
@@ -33,12 +47,12 @@ class Pairing:
 
     def stack(self, above: Layer) -> Layer:
         """The layers, lowest first. Those of the model, launcher and runtime are yet to come."""
-        given = self.base + self.entry + above
+        given = self.base + self.primary + self.entry + above
         launcher = last(given, "launcher")
         section = self._section(given, str(launcher.value).lower() if launcher else "")
         # Its `launcher.*` keys follow the choice, wherever that was made.
         chosen = [launcher] if launcher and section else []
-        return self.base + chosen + section + self.entry + above
+        return self.base + chosen + section + self.primary + self.entry + above
 
     def _section(self, given: Layer, name: str) -> Layer:
         """What the workload says for that launcher. Within a file, its own name wins."""
@@ -50,9 +64,16 @@ class Pairing:
         return row(setting._replace(key=setting.key[1:]) for setting in found)
 
 
-def pair(catalog: Catalog, hardware: Setting, workload: Setting) -> Pairing:
-    sku_name, sku = catalog.get(hardware)
-    name, own = catalog.get(workload)
+def pair(
+    catalog: Catalog, sku_name: str, name: str, overrides: Choices, skip_missing: bool = False
+) -> Pairing:
+    files = [
+        catalog.defaults(overrides, skip_missing),
+        catalog.composed("hardware", sku_name, overrides, skip_missing),
+        catalog.composed("workload", name, overrides, skip_missing),
+    ]
+    defaults, sku, own = (each.layer for each in files)
+    sku = [s if s.key[0] in ROOT_KEYS else s._replace(key=canonical(s.key)) for s in sku]
     entries, sku = split(sku, ("hardware", "workloads"))
     _check_names(entries, "workload", catalog)
     entry = row(
@@ -63,12 +84,14 @@ def pair(catalog: Catalog, hardware: Setting, workload: Setting) -> Pairing:
     _check_names(per_launcher, "launcher", catalog)
     own_cases, own = cases_of(row(own))
     names = [
-        Setting(("hardware", "name"), sku_name, hardware.origin),
-        Setting(("workload", "name"), name, workload.origin),
+        Setting(
+            (group, "name"), option, yaml_file.shown(catalog.library.files(f"{group}/{option}")[0])
+        )
+        for group, option in (("hardware", sku_name), ("workload", name))
     ]
-    return Pairing(
-        catalog.defaults + names + sku + own, per_launcher, entry, entry_cases or own_cases, catalog
-    )
+    choices = {group: option for each in files for group, option in each.choices.items()}
+    base = row(defaults) + names + sku + own
+    return Pairing(base, per_launcher, entry, entry_cases or own_cases, catalog, choices)
 
 
 def cases_of(layer: Layer) -> tuple[list[Layer], Layer]:

@@ -1,24 +1,25 @@
 """Turns a choice such as `hardware=MI100_32G` or `model=mine.onnx` into its settings."""
 
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from runner.core.errors import RunnerError, SettingError, suggest
 from runner.plan import yaml_file
-from runner.plan.compose import compose
-from runner.plan.layer import Layer, Setting, row
+from runner.plan.compose import Choices, Composition, compose
+from runner.plan.layer import HYDRA, Layer, Setting
 from runner.plan.library import Library
 
 _DEFAULTS = "runner_defaults"  # Not `config`: many projects have a conf/config.yaml of their own.
 
 
 class Catalog:
-    """Composes each option once."""
+    """Composes each option once, for each choice of the user's own groups that it lists."""
 
     def __init__(self, library: Library) -> None:
         self.library = library
-        self.defaults = row(compose(library, "", _DEFAULTS))
         self._layers: dict[tuple[str, str], tuple[str, Layer]] = {}
+        self._compositions: dict[str, Composition] = {}
 
     def get(self, choice: Setting) -> tuple[str, Layer]:
         """The name and the settings of the option that a setting chooses."""
@@ -30,9 +31,36 @@ class Catalog:
             self._layers[key] = self._load(*key, choice.origin)
         return self._layers[key]
 
+    def name(self, choice: Setting) -> str:
+        """Of a SKU or a workload, which may not compose until a group of the user's is chosen."""
+        return self._option(choice.key[-1], str(choice.value)) or self.get(choice)[0]
+
+    def composed(
+        self, group: str, option: str, overrides: Choices, skip_missing: bool = False
+    ) -> Composition:
+        """Its `choices` name the user's groups as the command line does, without `workload.`."""
+        if (key := repr((group, option, overrides, skip_missing))) not in self._compositions:
+            entries: list[object] = [{group: option} if group else option]
+            given = {**overrides, **{_within(group, name): o for name, o in overrides.items()}}
+            found = compose(self.library, entries, group, given, skip_missing)
+            if own := [name for name in found.unlisted if name not in given]:
+                entries[:0] = ({name: None} for name in own)
+                found = compose(self.library, entries, group, given, skip_missing)
+            if stray := next((s for s in found.layer if s.key[0] == HYDRA), None):
+                cure = "Move it to an experiment or a primary config."
+                raise SettingError(".".join(stray.key), "has no effect here", cure, stray.origin)
+            short = {
+                n: found.choices[_within(group, n)] for n in _short_names(group, found.choices)
+            }
+            self._compositions[key] = replace(found, choices={**found.choices, **short})
+        return self._compositions[key]
+
+    def defaults(self, overrides: Choices, skip_missing: bool = False) -> Composition:
+        return self.composed("", _DEFAULTS, overrides, skip_missing)
+
     def _load(self, group: str, word: str, origin: str) -> tuple[str, Layer]:
         if option := self._option(group, word):
-            return option, compose(self.library, group, option)
+            return option, self.composed(group, option, {}).layer
         if group == "model" and word.startswith("hf:"):
             return word, [Setting(("model", "hub"), word.removeprefix("hf:"), origin)]
         if group == "model" and word and ("/" in word or "." in word or Path(word).exists()):
@@ -61,3 +89,15 @@ class Catalog:
             if isinstance(body, dict):
                 return str(body.get("name")).lower()
         return None
+
+
+def _within(group: str, name: str) -> str:
+    """Hydra's key for `optimizer` in a workload's defaults: `optimizer@workload.optimizer`."""
+    own, _, package = name.partition("@")
+    return f"{own}@{group}.{package or own.replace('/', '.')}" if group else name
+
+
+def _short_names(group: str, choices: Choices) -> list[str]:
+    names = [name.replace(f"@{group}.", "@") for name in choices]
+    names += [name.partition("@")[0] for name in names]
+    return [name for name in names if _within(group, name) in choices]

@@ -1,85 +1,157 @@
 """Expands sweeps, suites and cases into drafts: each job's layers, before any is validated."""
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import product
 
-from runner.core.errors import RunnerError
-from runner.plan.cases import Pairing, agrees, pair
+from runner.core.errors import SettingError
+from runner.plan import hydra_keys
+from runner.plan.cases import agrees
 from runner.plan.catalog import Catalog
-from runner.plan.layer import WHICH_CODE, Layer, Setting, flatten, last, row
-from runner.plan.overrides import MAX_JOBS, Axis, too_many_jobs
+from runner.plan.key_types import KeyTypes
+from runner.plan.layer import HYDRA, WHICH_CODE, Key, Layer, flatten, last, row
+from runner.plan.overrides import MAX_JOBS, Axis, parse_axis, spell, too_many_jobs
+from runner.plan.selection import Selection, Selector
 from runner.plan.suite import suite_rows
 
 
 @dataclass(frozen=True)
+class SuiteRow:
+    """One point of one of a suite's rows."""
+
+    settings: Layer = field(default_factory=list)
+    label: str | None = None
+    doubts: Mapping[Key, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Draft:
-    pairing: Pairing
+    selection: Selection
     case: Layer
     """Empty where no case was selected."""
-    suite_row: Layer
+    row: SuiteRow
     point: Layer
-    """The command line's settings."""
-    label: str | None = None
+    """The command line's settings, after those of an experiment's sweep."""
+    number: int = 0
 
     @property
     def chosen(self) -> Layer:
-        """What sets this job apart from its workload's defaults."""
-        return self.case + self.suite_row + self.point
+        """What sets this job apart from its files."""
+        return self.case + self.row.settings + self.point
 
-    @property
+    @cached_property
+    def above(self) -> Layer:
+        """What selects or changes a case, lowest first."""
+        files = self.selection
+        suite_row, point = map(files.without_choices, (self.row.settings, self.point))
+        if any(s.key == ("workload", "experiment") for s in self.row.settings):
+            return files.groups + files.experiment + suite_row + point
+        return files.groups + suite_row + files.experiment + point
+
+    @cached_property
     def stack(self) -> Layer:
-        return self.pairing.stack(self.chosen)
+        slurm = hydra_keys.in_files(self.selection.hydra).slurm
+        return self.selection.pairing.stack(self.case + slurm + self.above)
 
 
 class Drafter:
     def __init__(self, catalog: Catalog, thread_counts: Sequence[int]) -> None:
+        """`thread_counts` are what `threads=sweep` stands for."""
         self._catalog, self._thread_counts = catalog, thread_counts
-        self._pairings: dict[str, Pairing] = {}
-        self._suites: dict[str, list[tuple[str | None, Layer]]] = {}
+        self._selector = Selector(catalog)
+        self._suites: dict[str, list[SuiteRow]] = {}
+        self._sweeps: dict[Selection, list[Axis]] = {}
 
     def drafts(self, axes: list[Axis]) -> Iterator[Draft]:
-        for point in points(axes):
-            rows = self._rows(last(point, "suite"))
-            selected = [r for r in rows if agrees(r[1], point, unset_agrees=True)]
-            for label, suite_row in selected or rows:
-                yield from self.cases(suite_row, point, label)
+        for typed in self.points(axes):
+            rows: dict[str, list[Draft]] = defaultdict(list)
+            for suite_row in self._rows(typed):
+                for point in self._swept(suite_row, typed):
+                    rows[repr(point)].append(self.draft(suite_row, point))
+            for drafts in rows.values():
+                selected = [draft for draft in drafts if _is_asked_for(draft)]
+                for draft in selected or drafts:
+                    yield from self.cases(draft)
 
-    def cases(self, suite_row: Layer, point: Layer, label: str | None = None) -> Iterator[Draft]:
-        pairing = self._pairing(suite_row + point)
-        for case in pairing.select(suite_row + point) or [[]]:
-            yield Draft(pairing, case, suite_row, point, label)
+    def draft(self, suite_row: SuiteRow, point: Layer) -> Draft:
+        """With no case."""
+        return Draft(self._selector.select(suite_row.settings + point), [], suite_row, point)
 
-    def changed(self, draft: Draft, point: Layer) -> Draft:
+    def cases(self, draft: Draft) -> Iterator[Draft]:
+        for case in draft.selection.pairing.select(draft.above) or [[]]:
+            yield replace(draft, case=case)
+
+    def changed(self, draft: Draft, changes: Layer) -> Iterator[Draft]:
         """The draft with more overrides, which change its case and select no other."""
-        if last(point, "runtime"):  # The baseline's runtime.* keys describe the one it replaces.
-            kept = [s for s in draft.point if s.key[0] != "runtime" or s.key in WHICH_CODE]
-            draft = replace(draft, point=kept)
-        point = draft.point + point
-        return replace(draft, pairing=self._pairing(draft.suite_row + point), point=point)
+        kept = draft.point
+        if last(changes, "runtime"):  # The baseline's runtime.* keys describe the one it replaces.
+            kept = [s for s in kept if s.key[0] != "runtime" or s.key in WHICH_CODE]
+        for point in self._swept(draft.row, kept + changes):
+            yield replace(self.draft(draft.row, point), case=draft.case, number=draft.number)
 
-    def _pairing(self, above: Layer) -> Pairing:
-        stack = self._catalog.defaults + above
-        hardware, workload = last(stack, "hardware"), last(stack, "workload")
-        if not hardware or not workload:
-            raise RunnerError("choose a hardware and a workload, as in hardware=cpu")
-        if (names := repr((hardware.value, workload.value))) not in self._pairings:
-            self._pairings[names] = pair(self._catalog, hardware, workload)
-        return self._pairings[names]
+    def points(self, axes: list[Axis]) -> Iterator[Layer]:
+        axes = list(map(self._with_threads, axes))
+        if math.prod(len(axis.values) for axis in axes) > MAX_JOBS:
+            raise too_many_jobs()
+        for values in product(*(axis.values for axis in axes)):
+            pairs = zip(axes, values, strict=True)
+            yield row(s for axis, value in pairs for s in flatten(axis.key, value, axis.origin))
 
-    def _rows(self, choice: Setting | None) -> list[tuple[str | None, Layer]]:
-        if not choice:
-            return [(None, [])]
-        if (name := str(choice.value)) not in self._suites:
-            rows = suite_rows(self._catalog, choice, self._thread_counts)
-            self._suites[name] = [(r.label, point) for r in rows for point in points(r.axes)]
+    def sweeps(self, selection: Selection) -> list[Axis]:
+        """Its files' `hydra.sweeper.params`."""
+        if selection not in self._sweeps:
+            self._sweeps[selection] = [
+                parse_axis(name, _as_typed(value), origin, self._catalog.library)
+                for name, (_, value, origin) in hydra_keys.in_files(selection.hydra).sweeps.items()
+            ]
+        return self._sweeps[selection]
+
+    def _swept(self, suite_row: SuiteRow, point: Layer) -> Iterator[Layer]:
+        """The point, along each axis of its files that it has no value for. One may add files."""
+        axes = self.sweeps(self._selector.select(suite_row.settings + point))
+        if axes := [a for a in axes if not any(s.key[: len(a.key)] == a.key for s in point)]:
+            for values in self.points(axes):
+                yield from self._swept(suite_row, values + point)
+        else:
+            yield point
+
+    def _rows(self, point: Layer) -> list[SuiteRow]:
+        if not (choice := last(point, "suite")):
+            files = self._selector.select(point)
+            choice = last(files.pairing.primary + files.groups + files.experiment, "suite")
+        if not choice or choice.value is None:
+            return [SuiteRow()]
+        choosing = [s for s in point if s.chooses or s.key[0] == HYDRA]
+
+        def types_for(own: Layer) -> KeyTypes:
+            return KeyTypes(self.draft(SuiteRow(own), choosing).stack, self._catalog)
+
+        if (name := repr([choice.value, choosing])) not in self._suites:
+            self._suites[name] = [
+                SuiteRow(settings, each.label, each.doubts)
+                for each in suite_rows(self._catalog, choice, types_for)
+                for settings in self.points(each.axes)
+            ]
         return self._suites[name]
 
+    def _with_threads(self, axis: Axis) -> Axis:
+        if axis.key != ("threads",) or "sweep" not in axis.values:
+            return axis
+        if not (counts := self._thread_counts):
+            problem, cure = "can't know a compute node's cores", "List them, as in threads=1,2,4."
+            raise SettingError("threads=sweep", problem, cure, axis.origin)
+        values = [n for value in axis.values for n in (counts if value == "sweep" else [value])]
+        return replace(axis, values=values)
 
-def points(axes: list[Axis]) -> Iterator[Layer]:
-    if math.prod(len(axis.values) for axis in axes) > MAX_JOBS:
-        raise too_many_jobs()
-    for values in product(*(axis.values for axis in axes)):
-        pairs = zip(axes, values, strict=True)
-        yield row(s for axis, value in pairs for s in flatten(axis.key, value, axis.origin))
+
+def _is_asked_for(draft: Draft) -> bool:
+    """Whether a suite's row has the wanted precision and length, or leaves them open."""
+    return agrees(draft.row.settings, draft.selection.experiment + draft.point, unset_agrees=True)
+
+
+def _as_typed(value: object) -> str:
+    """A sweep is text, as after an override's `=`. YAML may have made a number or a list of it."""
+    return value if isinstance(value, str) else spell((), value)[1:]

@@ -10,17 +10,18 @@ from typing import Any
 from runner.core.errors import SettingError, suggest
 from runner.core.job import Job, is_work
 from runner.core.result import Plan, Slot
+from runner.plan import hydra_keys
 from runner.plan.build import build
 from runner.plan.catalog import Catalog
 from runner.plan.drafts import Draft, Drafter
 from runner.plan.expectations import Expectations
 from runner.plan.interpolate import resolve_text
-from runner.plan.layer import DELETE, Key
+from runner.plan.layer import DELETE, Key, Layer, last
 from runner.plan.library import GROUPS, Library
 from runner.plan.overrides import (
     MAX_JOBS,
     Axis,
-    asks_for_slurm,
+    Overrides,
     parse_overrides,
     spell,
     too_many_jobs,
@@ -29,34 +30,45 @@ from runner.plan.overrides import (
 
 def plan(words: Sequence[str], library: Library, thread_counts: Sequence[int]) -> Plan:
     """Expands and validates every job. The largest of `thread_counts` is the usable cores."""
-    if on_slurm := asks_for_slurm(words):
-        thread_counts = ()  # Each compute node knows its own.
-    overrides = parse_overrides(words, library, thread_counts)
+    overrides = parse_overrides(words, library)
     planner = Planner(library, thread_counts)
-    drafts = limited(planner.drafter.drafts(overrides.axes))
+    drafts = numbered(planner.drafter.drafts(overrides.axes))
+    if on_slurm := asks_for_slurm(overrides, drafts):
+        planner = Planner(library, ())  # Each compute node knows its own cores.
+        drafts = numbered(planner.drafter.drafts(overrides.axes))
     unique: dict[str, Job] = {}
     for job in planner.jobs(overrides.axes, drafts):
         unique.setdefault(identity(job), unspread(job) if on_slurm else job)
-    whole = planner.plan(words, [Slot(job) for job in unique.values()], overrides.run_dir)
+    run_dir = overrides.run_dir or run_dir_in_files(drafts)
+    whole = planner.plan(words, [Slot(job) for job in unique.values()], run_dir)
     return replace(whole, duplicates=len(drafts) - len(unique), on_slurm=on_slurm)
 
 
 class Planner:
     def __init__(self, library: Library, thread_counts: Sequence[int]) -> None:
-        catalog = Catalog(library)
-        self.drafter = Drafter(catalog, thread_counts)
-        self._build = partial(build, catalog=catalog, cores=max(thread_counts, default=None))
+        self.catalog = Catalog(library)
+        self.drafter = Drafter(self.catalog, thread_counts)
+        self._build = partial(build, catalog=self.catalog, cores=max(thread_counts, default=None))
 
     def jobs(self, axes: list[Axis], drafts: list[Draft]) -> Iterator[Job]:
         _check_deletions(axes, drafts)
         expectations = Expectations(self.drafter, self._build)
-        keys = _coordinates(axes, drafts)
+        selections = dict.fromkeys(draft.selection for draft in drafts)
+        keys = _coordinates(
+            [*axes, *(a for s in selections for a in self.drafter.sweeps(s))], drafts
+        )
         for draft in drafts:
-            job = expectations.settle(self._build(draft.stack), draft)
+            job = expectations.settle(self._build(draft), draft)
             config = job.config()
             chosen = {".".join(k): v for k in keys if (v := _value(config, k)) not in (None, [])}
+            groups = {k: v for k, v in draft.selection.typed.items() if v is not None}
+            doubts = (note for key, note in draft.row.doubts.items() if key[-1] not in groups)
             yield replace(
-                job, label=draft.label, chosen=chosen, overrides=_reproduction(draft, job)
+                job,
+                label=draft.row.label,
+                chosen=groups | chosen,
+                overrides=_reproduction(draft, job),
+                notes=(*job.notes, *doubts),
             )
 
     @staticmethod
@@ -68,7 +80,7 @@ class Planner:
         varied = [
             k for k in keys if any(job.chosen.get(k) != jobs[0].chosen.get(k) for job in jobs)
         ]
-        folder = run_dir and resolve_text("hydra.run.dir", run_dir)
+        folder = run_dir and resolve_text("hydra.run.dir", run_dir, jobs[0].config())
         return Plan(tuple(words), tuple(slots), tuple(varied), run_dir=folder)
 
 
@@ -76,6 +88,35 @@ def limited(drafts: Iterator[Draft]) -> list[Draft]:
     if len(taken := list(islice(drafts, MAX_JOBS + 1))) > MAX_JOBS:
         raise too_many_jobs()
     return taken
+
+
+def numbered(drafts: Iterator[Draft]) -> list[Draft]:
+    return [replace(draft, number=number) for number, draft in enumerate(limited(drafts))]
+
+
+def asks_for_slurm(overrides: Overrides, drafts: list[Draft]) -> bool:
+    asked = {overrides.launcher or each.launcher or "basic" for each in _in_files(drafts)}
+    if len(asked) > 1:
+        cure = "Run those for the cluster by themselves."
+        raise SettingError(hydra_keys.LAUNCHER, "differs between the experiments of one run", cure)
+    if overrides.slurm_keys and asked != {hydra_keys.SLURM}:
+        cure = f"Add {hydra_keys.LAUNCHER}={hydra_keys.SLURM}."
+        raise SettingError(overrides.slurm_keys[0], "has no effect on a local run", cure)
+    return asked == {hydra_keys.SLURM}
+
+
+def run_dir_in_files(drafts: list[Draft]) -> str | None:
+    """Where a file has both, a sweep takes Hydra's folder for sweeps."""
+    keys = hydra_keys.RUN_DIRS[::-1] if drafts[1:] else hydra_keys.RUN_DIRS
+    named = {next(filter(None, map(each.run_dirs.get, keys)), None) for each in _in_files(drafts)}
+    if len(named) > 1:
+        cure = "Give one on the command line."
+        raise SettingError(keys[0], "differs between the experiments of one run", cure)
+    return named.pop()
+
+
+def _in_files(drafts: list[Draft]) -> list[hydra_keys.InFiles]:
+    return [hydra_keys.in_files(each.hydra) for each in {draft.selection for draft in drafts}]
 
 
 def identity(job: Job) -> str:
@@ -103,7 +144,9 @@ def _coordinates(axes: list[Axis], drafts: list[Draft]) -> list[Key]:
     swept = [axis.key for axis in axes if len(axis.values) > 1 and axis.key != ("suite",)]
     keys: dict[Key, None] = {}
     for draft in drafts:
-        for key, _, _ in draft.point + draft.suite_row + draft.case:
+        for key, _, _ in draft.selection.without_choices(
+            draft.point + draft.row.settings + draft.case
+        ):
             is_named = is_work(".".join(key)) or key[0] in ("seed", "runtime")
             if key != ("suite",) and (is_named or any(key[: len(k)] == k for k in swept)):
                 keys[key] = None
@@ -120,9 +163,21 @@ def _reproduction(draft: Draft, job: Job) -> tuple[str, ...]:
     """Overrides that give this job, and none of its siblings."""
     values = {
         key: value
-        for key, value, _ in draft.chosen
+        for key, value, _ in _winning(draft)
         if key[0] not in ("suite", "output_dir") and (key[0] != "expect" or value in (DELETE, None))
     }
     values |= {("expect", name): value for name, value in job.expect.items()}
+    if "job.num" in repr(draft.stack):
+        values.setdefault(tuple(hydra_keys.NUMBER.split(".")), draft.number)
+    files = draft.selection
+    if last(files.pairing.primary + files.groups + files.experiment, "suite"):
+        values["suite",] = None
     ordered = sorted(values, key=lambda key: key not in [("hardware",), ("workload",)])
     return tuple(spell(key, values[key]) for key in ordered)
+
+
+def _winning(draft: Draft) -> Layer:
+    """Typed, a case's or a row's key would win over the experiment that has overruled it."""
+    files = draft.selection
+    overruled = {s.key: s for s in draft.above} if files.groups or files.experiment else {}
+    return [overruled.get(setting.key, setting) for setting in draft.chosen]

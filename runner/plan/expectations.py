@@ -7,13 +7,14 @@ from typing import Any
 from runner.core.errors import RunnerError
 from runner.core.job import Job
 from runner.plan.cases import SELECTORS
-from runner.plan.drafts import Draft, Drafter
-from runner.plan.layer import Layer, last
-from runner.plan.library import GROUPS
+from runner.plan.drafts import Draft, Drafter, SuiteRow
+from runner.plan.layer import COMMAND_LINE, HYDRA, Setting, last
+from runner.plan.library import EXPERIMENT, GROUPS
+from runner.plan.selection import group_name
 
 
 class Expectations:
-    def __init__(self, drafter: Drafter, build: Callable[[Layer], Job]) -> None:
+    def __init__(self, drafter: Drafter, build: Callable[[Draft], Job]) -> None:
         self._drafter, self._build = drafter, build
         self._works: dict[str, dict[str, Any] | None] = {}
 
@@ -25,8 +26,8 @@ class Expectations:
             f"expect.{name}={job.expect[name]:g} was dropped: {keys} changed"
             for name, keys in void.items()
         ]
-        cases_expect = any(s.key[0] == "expect" for case in draft.pairing.cases for s in case)
-        if cases_expect and not draft.case and not job.expect:
+        cases = draft.selection.pairing.cases
+        if any(s.key[0] == "expect" for c in cases for s in c) and not (draft.case or job.expect):
             notes.append(f"no case has this {' and '.join(SELECTORS)}, so nothing is expected")
         return replace(job, expect=kept, notes=tuple(notes), expectation_dropped=bool(notes))
 
@@ -34,16 +35,37 @@ class Expectations:
         """The keys in which the job differs from the work that the expectation was written for."""
         if last(draft.point, "expect", name):
             return ""
-        if last(draft.suite_row, "expect", name):
-            originals = list(self._drafter.cases(draft.suite_row, []))
-        else:
-            originals = [replace(draft, suite_row=[], point=[])]
-        return min((self._difference(original.stack, job) for original in originals), key=len)
+        try:
+            originals = self._originals(name, draft)
+        except RunnerError:
+            return "the configuration"
+        numbered = (replace(original, number=draft.number) for original in originals)
+        return min((self._difference(original, job) for original in numbered), key=len)
 
-    def _difference(self, stack: Layer, job: Job) -> str:
-        if (key := repr(stack)) not in self._works:
+    def _originals(self, name: str, draft: Draft) -> list[Draft]:
+        """The job as the file that has the expectation describes it, with nothing from above."""
+        files, drafter = draft.selection, self._drafter
+        primary = [s for s in draft.point if s.key[0] == HYDRA]
+        if last(files.groups + files.experiment, "expect", name):
+            # Its own sweep is part of it, and so are the choices that brought it in.
+            chosen = [EXPERIMENT] if last(files.experiment, "expect", name) else files.typed
+            own = [s for s in draft.point if s.origin != COMMAND_LINE or group_name(s) in chosen]
+            return list(drafter.cases(drafter.draft(draft.row, primary + own)))
+        if last(draft.row.settings, "expect", name):
+            return list(drafter.cases(drafter.draft(draft.row, [])))
+        if last(files.pairing.primary, "expect", name) and not last(
+            files.pairing.entry + draft.case, "expect", name
+        ):
+            return list(drafter.cases(drafter.draft(SuiteRow(), primary)))
+        names = [Setting((g,), files.pairing.choices[g], "") for g in ("hardware", "workload")]
+        return [replace(drafter.draft(SuiteRow(), names), case=draft.case)]
+
+    def _difference(self, original: Draft, job: Job) -> str:
+        key = repr(original.stack)
+        key += str(original.number) if "job.num" in key else ""
+        if key not in self._works:
             try:
-                self._works[key] = self._build(stack).work
+                self._works[key] = self._build(original).work
             except RunnerError:  # Only the overrides make it a whole job.
                 self._works[key] = None
         if (before := self._works[key]) is None:

@@ -12,6 +12,9 @@ Key = tuple[str, ...]
 ROOT_KEYS = frozenset({*field_types(Settings), *GROUPS})
 WHICH_CODE = (("runtime", "commit"), ("runtime", "build"))
 """These hold whichever runtime is chosen."""
+HYDRA = "hydra"
+"""Keys under this steer the planning, and are no part of a job."""
+MISSING = "???"
 COMMAND_LINE = "command line"
 DELETE = object()
 """The value of Hydra's `~key`."""
@@ -51,7 +54,7 @@ def canonical(key: Key) -> Key:
         # Exporters name inputs like `input.1`.
         end = -1 if key[-1] in field_types(Input) or not key[-1].isdigit() else len(key)
         return ("model", "inputs", ".".join(key[2:end]), *key[end:])
-    return key if key[0] in ROOT_KEYS else ("workload", *key)
+    return key if key[0] in ROOT_KEYS or key[0] == HYDRA else ("workload", *key)
 
 
 def row(settings: Iterable[Setting]) -> Layer:
@@ -83,8 +86,8 @@ def merge(layer: Layer) -> dict[str, Any]:
             node = node[name]
         if value is DELETE:
             node.pop(key[-1], None)
-        elif value == {}:
-            node.setdefault(key[-1], {})
+        elif value == {} or value == MISSING:
+            node.setdefault(key[-1], MISSING if value else {})
         else:
             node[key[-1]] = value
     return tree

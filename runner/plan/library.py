@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from runner.core.errors import RunnerError
@@ -10,6 +11,8 @@ from runner.core.plugins import bundled
 from runner.plan import yaml_file
 
 GROUPS = ("hardware", "model", "workload", "launcher", "runtime", "suite")
+"""Ours. Any other folder of YAML files is a group of the user's own."""
+EXPERIMENT = "experiment"
 
 
 @dataclass(frozen=True)
@@ -22,7 +25,8 @@ class Library:
     def open(cls, config_dirs: Iterable[str | Path] = ()) -> "Library":
         named = [user_path(folder).resolve() for folder in config_dirs]
         for folder in named:
-            if not any((folder / group).is_dir() for group in GROUPS):
+            has_groups = any((folder / group).is_dir() for group in (*GROUPS, EXPERIMENT))
+            if not (has_groups or _is_for_hydra(folder)):
                 problem = "has no group's folder in it" if folder.is_dir() else "is not a folder"
                 raise RunnerError(
                     f"--config-dir {folder} {problem}. Name the one that holds "
@@ -34,6 +38,22 @@ class Library:
     def import_dirs(self) -> tuple[str, ...]:
         """Where a user's launcher may lie: beside a config folder of theirs."""
         return tuple(str(folder.parent) for folder in self.folders[:-1])
+
+    @cached_property
+    def own_groups(self) -> tuple[str, ...]:
+        """Those of the user's, nested ones too."""
+        found = {
+            file.parent.relative_to(folder).as_posix()
+            for folder in self.folders[:-1]
+            for file in _yaml_files(folder.glob("*/**/*"))
+        }
+        found |= {name.partition("/")[0] for name in found}
+        return tuple(sorted(name for name in found if name not in GROUPS and name[0] != "."))
+
+    @property
+    def groups(self) -> tuple[str, ...]:
+        """To show: ours, and the user's without those within them."""
+        return (*GROUPS, *(group for group in self.own_groups if "/" not in group))
 
     def files(self, config_path: str) -> list[Path]:
         """Every file for a path such as `hardware/v100`. The first one wins."""
@@ -63,6 +83,12 @@ class Library:
             if line.strip() not in ("", "---") and not line.lstrip("# ").startswith("@package"):
                 return line.lstrip("# ").strip() if line.lstrip().startswith("#") else ""
         return ""
+
+
+def _is_for_hydra(folder: Path) -> bool:
+    """Whether it may hold a primary config or groups, and is not a group or a project itself."""
+    has_files = _yaml_files([*folder.glob("*"), *folder.glob("*/*")])
+    return bool(has_files) and folder.name not in GROUPS and not (folder / "conf").is_dir()
 
 
 def _yaml_files(paths: Iterable[Path]) -> list[Path]:

@@ -1,36 +1,26 @@
 """Parses the command line's words with Hydra's grammar, into the axes of a sweep."""
 
 import json
+import math
 import os
 import re
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from decimal import Decimal
 from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Glob, Override, Quote, QuotedString, RangeSweep
 from hydra.errors import HydraException
 
-from runner.core.errors import RunnerError, SettingError, suggest
-from runner.core.settings import Slurm
-from runner.core.typed import Spelled, field_types
+from runner.core.errors import RunnerError, SettingError
+from runner.core.typed import Spelled
+from runner.plan import hydra_keys
 from runner.plan.layer import COMMAND_LINE, DELETE, Key, canonical
 from runner.plan.library import GROUPS, Library
 
 MAX_JOBS = 100_000
-
-_RUN_DIR_KEYS = ("hydra.run.dir", "hydra.sweep.dir")
-_SLURM, _SLURM_KEYS = "hydra/launcher=submitit_slurm", "hydra.launcher."
-_UNDERSTOOD = re.compile(rf"{_SLURM}|hydra/(launcher|sweeper)=basic|hydra\.mode=(RUN|MULTIRUN)")
-_HYDRA_EQUIVALENTS = {
-    "hydra.job.env_set": "Use hardware.env.NAME=value.",
-    "hydra.job.chdir": "A command's folder is workload.cwd.",
-    "hydra.searchpath": "Use --config-dir.",
-    "hydra.sweeper": "Sweep on the command line, or with a suite.",
-    "hydra/launcher": f"A cluster takes {_SLURM}. Choose how a job starts with launcher=NAME.",
-}
 
 
 @dataclass(frozen=True)
@@ -46,12 +36,14 @@ class Axis:
 class Overrides:
     axes: list[Axis]
     run_dir: str | None
+    launcher: str | None
+    """Hydra's, such as `submitit_slurm`."""
+    slurm_keys: list[str]
 
 
-def parse_overrides(words: Sequence[str], library: Library, cores: Sequence[int]) -> Overrides:
-    """`cores` are the thread counts that `threads=sweep` stands for."""
+def parse_overrides(words: Sequence[str], library: Library) -> Overrides:
     axes: dict[Key, Axis] = {}
-    run_dir = None
+    run_dir, launcher, slurm_keys = None, None, []
     for word in words:
         name, equals, text = word.partition("=")
         if not (equals or name.startswith("~")) or not name.strip("+~.") or " " in name:
@@ -60,49 +52,44 @@ def parse_overrides(words: Sequence[str], library: Library, cores: Sequence[int]
                 "batch_size=1,8. `runner --help` lists the commands and keys."
             )
         bare = name.lstrip("+~")
-        if bare.startswith(_SLURM_KEYS):
-            bare = _slurm_key(bare, words)
-        if "@" in bare:
-            raise SettingError(bare, "moves a group to another package", "Leave out the @ part.")
-        if bare in _RUN_DIR_KEYS:
+        if bare in hydra_keys.RUN_DIRS:
             run_dir = _one_folder(bare, parse_values(bare, text, library))
-        elif re.match(r"hydra[./]", bare):
-            _refuse_hydra_key(bare, text)
-        else:
-            key = canonical((bare,))
-            values = [DELETE] if name.startswith("~") else parse_values(bare, text, library)
-            axes.pop(key, None)  # As in Hydra, the last mention wins.
-            axes[key] = axis(key, values, COMMAND_LINE, cores)
-    return Overrides(list(axes.values()), run_dir)
+            continue
+        if bare.startswith(hydra_keys.SLURM_KEYS):
+            slurm_keys.append(bare)
+            name = name.replace(bare, ".".join(hydra_keys.slurm_key(bare)))
+        elif re.match(r"hydra[./]", bare) and bare not in (hydra_keys.PRIMARY, hydra_keys.NUMBER):
+            hydra_keys.require_understood(bare, text)
+            launcher = text if bare == hydra_keys.LAUNCHER else launcher
+            continue
+        found = parse_axis(name, text, COMMAND_LINE, library)
+        axes.pop(found.key, None)  # As in Hydra, the last mention wins.
+        axes[found.key] = found
+    return Overrides(list(axes.values()), run_dir, launcher, slurm_keys)
 
 
-def asks_for_slurm(words: Sequence[str]) -> bool:
-    choices = [word.lstrip("+") for word in words if word.lstrip("+").startswith("hydra/launcher=")]
-    return choices[-1:] == [_SLURM]
+def parse_axis(name: str, text: str, origin: str, library: Library) -> Axis:
+    """Of the two sides of an override's `=`."""
+    bare = name.lstrip("+~")
+    group, at, _ = bare.removeprefix("workload.").partition("@")
+    if at and group not in library.own_groups:
+        problem = "moves a group to another package, which only a group of your own can be"
+        raise SettingError(bare, problem, "Leave out the @ part.")
+    values = [DELETE] if name.startswith("~") else parse_values(bare, text, library)
+    return axis(canonical((bare,)), values, origin)
 
 
-def require_local(words: Sequence[str], command: str) -> None:
-    if asks_for_slurm(words):
-        cure = f"Run all of it in one allocation: srun --exclusive runner {command} ..."
-        raise SettingError(_SLURM, f"is for sweeps, and `{command}` needs one machine", cure)
+def require_local(on_slurm: bool, command: str) -> None:
+    if on_slurm:
+        cure = (
+            f"Run all of it in one allocation: srun --exclusive runner {command} ..., with "
+            f"{hydra_keys.LAUNCHER}=basic if a file chooses the cluster."
+        )
+        problem = f"is for sweeps, and `{command}` needs one machine"
+        raise SettingError(f"{hydra_keys.LAUNCHER}={hydra_keys.SLURM}", problem, cure)
 
 
-def _slurm_key(name: str, words: Sequence[str]) -> str:
-    """Our own name for it, under which it wins over the SKU's file."""
-    if not asks_for_slurm(words):
-        raise SettingError(name, "has no effect on a local run", f"Add {_SLURM}.")
-    own = name.removeprefix(_SLURM_KEYS)
-    if own.partition(".")[0] not in (known := field_types(Slurm)):
-        raise SettingError(name, "is not a setting here", suggest(own, known, _SLURM_KEYS))
-    return f"hardware.slurm.{own}"
-
-
-def axis(key: Key, values: Sequence[Any], origin: str, cores: Sequence[int]) -> Axis:
-    if key == ("threads",) and "sweep" in values:
-        if not cores:
-            cure = "List the counts, as in threads=1,2,4."
-            raise SettingError("threads=sweep", "can't know a compute node's cores", cure, origin)
-        values = [n for value in values for n in (cores if value == "sweep" else [value])]
+def axis(key: Key, values: Sequence[Any], origin: str) -> Axis:
     if not values:
         raise SettingError(".".join(key), "sweeps over nothing", "Give it a value.", origin)
     return Axis(key, values, origin)
@@ -116,6 +103,8 @@ def parse_values(name: str, text: str, library: Library) -> list[Any]:
         and not re.search(r"""['"(]|\$\{""", text)
     ):
         return text.split(",")  # To Hydra, the ~ and ^ of HEAD~3 are errors, and 1e5 is a number.
+    if (ranged := _around_range(name, text, library)) is not None:
+        return ranged
     try:
         override = OverridesParser.create().parse_override(f"key={text}")
     except HydraException as error:
@@ -126,9 +115,10 @@ def parse_values(name: str, text: str, library: Library) -> list[Any]:
     if (override.is_sweep_override() or isinstance(value, list)) and os.path.lexists(text):
         raise _needs_quotes(name, text)
     if isinstance(value, Glob):
-        if name not in GROUPS:
-            raise SettingError(name, "is not a group", f"glob() works on {', '.join(GROUPS)}.")
-        return list(value.filter(library.options(name)))
+        if (group := name.partition("@")[0]) not in (*GROUPS, *library.own_groups):
+            cure = f"glob() works on {', '.join(library.groups)}."
+            raise SettingError(name, "is not a group", cure)
+        return list(value.filter(library.options(group)))
     if override.is_interval_sweep():
         raise SettingError(name, "can't be an interval()", "Use range(start,stop,step).")
     values = _sweep(name, override) if override.is_sweep_override() else [value]
@@ -159,13 +149,27 @@ def _spell_value(value: Any) -> str:
 
 def _sweep(name: str, override: Override) -> list[Any]:
     sweep = override.value()
-    if isinstance(sweep, RangeSweep):
-        if not sweep.step:
-            raise SettingError(name, "has a range() whose step is 0")
-        # Counted first, because shuffle(range(...)) would write the whole range out.
-        if ((sweep.stop or 0) - (sweep.start or 0)) / sweep.step > MAX_JOBS:
-            raise too_many_jobs()
-    return [Override._convert_value(v) for v in islice(override.sweep_iterator(), MAX_JOBS + 1)]
+    if not isinstance(sweep, RangeSweep):
+        return [Override._convert_value(v) for v in override.sweep_iterator()]
+    if not sweep.step:
+        raise SettingError(name, "has a range() whose step is 0")
+    # In decimals, since Hydra's own range(0.1,0.4,0.1) has 0.30000000000000004.
+    ends = sweep.start or 0, sweep.stop or 0, sweep.step
+    start, stop, step = (Decimal(repr(end)) for end in ends)
+    if not (stop - start).is_finite() or (count := math.ceil((stop - start) / step)) > MAX_JOBS:
+        raise too_many_jobs()
+    kind = int if all(isinstance(end, int) for end in ends) else float
+    return [kind(start + n * step) for n in range(count)]
+
+
+def _around_range(name: str, text: str, library: Library) -> list[Any] | None:
+    """For `sort`, `shuffle` or a cast, which Hydra applies to a range's ends and not its values."""
+    inner = re.fullmatch(r"(\w+\(.*?)\b(range\([^()]*\))(.*\))", text)
+    if not inner or re.search("['\"]", text):
+        return None
+    if not (values := parse_values(name, inner[2], library)):
+        return []
+    return parse_values(name, f"{inner[1]}choice({','.join(map(repr, values))}){inner[3]}", library)
 
 
 def too_many_jobs() -> RunnerError:
@@ -189,10 +193,3 @@ def _one_folder(name: str, values: list[Any]) -> str:
     if len(values) != 1 or not isinstance(values[0], str | int | float) or values[0] == "":
         raise SettingError(name, "must be one folder")
     return str(values[0])
-
-
-def _refuse_hydra_key(name: str, text: str) -> None:
-    if not _UNDERSTOOD.fullmatch(f"{name}={text}"):
-        cures = [cure for start, cure in _HYDRA_EQUIVALENTS.items() if name.startswith(start)]
-        fallback = f"Of Hydra's own keys, {' and '.join(_RUN_DIR_KEYS)} work."
-        raise SettingError(name, "has no effect here", cures[0] if cures else fallback)

@@ -4,7 +4,7 @@ A launcher declares nothing here. A setting is passed on if a different value gi
 commands, or a refusal; that holds for a third party's launcher as it does for ours.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from runner.core.launcher import FOLDER, Command
 from runner.core.settings import Runtime
 from runner.plan.layer import Key
 from runner.plan.plugins import Plugin
+from runner.plan.references import overlaps
 
 _CACHE = Path("<cache>")
 _SPELT = {"model": "model.path", "runtime": "runtime.python"}
@@ -34,13 +35,13 @@ def differs(launcher: Plugin, other: Job, planned: list[Command]) -> bool:
 
 
 def check_passed_on(
-    launcher: Plugin, job: Job, planned: list[Command], interpolated: set[Key], typed: list[str]
+    launcher: Plugin, job: Job, planned: list[Command], interpolated: Set[Key], typed: list[str]
 ) -> None:
     """`typed` are the keys that were given on the command line."""
     untyped = launcher.options(job.options) is None
     for key, other in [*_variations(job), *_typed_variations(job, typed, untyped)]:
         parts = tuple(key.split("."))
-        used = any(parts[: len(name)] == name[: len(parts)] for name in interpolated)
+        used = any(overlaps(parts, name) for name in interpolated)
         if not used and not differs(launcher, other, planned):
             raise SettingError(
                 key,

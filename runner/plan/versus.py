@@ -8,8 +8,15 @@ from runner.core.errors import SettingError
 from runner.core.job import Job
 from runner.core.result import Plan, Slot
 from runner.core.typed import plain
-from runner.plan.drafts import points
-from runner.plan.expand import Planner, identity, limited, unspread
+from runner.plan.expand import (
+    Planner,
+    asks_for_slurm,
+    identity,
+    limited,
+    numbered,
+    run_dir_in_files,
+    unspread,
+)
 from runner.plan.library import Library
 from runner.plan.overrides import parse_overrides, require_local, spell
 from runner.plan.plugins import require_metric
@@ -25,9 +32,9 @@ def plan(
     thread_counts: Sequence[int],
     metric: str | None,
     check_outputs: bool = False,
+    command: str = "compare",
 ) -> Plan:
-    require_local([*baseline, *candidate], "compare")
-    first, second = (parse_overrides(w, library, thread_counts) for w in (baseline, candidate))
+    first, second = (parse_overrides(words, library) for words in (baseline, candidate))
     if expected := [axis for axis in first.axes + second.axes if axis.key[0] == "expect"]:
         cure = "The baseline is the expectation: set tolerance, and choose a figure with --metric."
         raise SettingError(".".join(expected[0].key), "has no place in a comparison", cure)
@@ -37,9 +44,13 @@ def plan(
     planner = Planner(library, thread_counts)
     drafts = limited(
         side
-        for draft in planner.drafter.drafts(axes)
-        for point in points(changes)
-        for side in (draft, planner.drafter.changed(draft, point))
+        for draft in numbered(planner.drafter.drafts(axes))
+        for point in planner.drafter.points(changes)
+        for changed in planner.drafter.changed(draft, point)
+        for side in (draft, changed)
+    )
+    require_local(
+        asks_for_slurm(parse_overrides([*baseline, *candidate], library), drafts), command
     )
     roles: dict[str, Any] = {"is_compared": True, "check_outputs": check_outputs}
     built = [
@@ -55,7 +66,8 @@ def plan(
         _check_pairs(slot.job)
         if metric:
             require_metric(slot.job, metric, "--metric")
-    whole = planner.plan([*baseline, "--vs", *candidate], slots, second.run_dir or first.run_dir)
+    run_dir = second.run_dir or first.run_dir or run_dir_in_files(drafts)
+    whole = planner.plan([*baseline, "--vs", *candidate], slots, run_dir)
     pairs = tuple((n, n + 1) for n in range(0, len(slots), 2))
     return replace(whole, pairs=pairs, duplicates=len(built) - len(slots))
 

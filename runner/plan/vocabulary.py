@@ -21,7 +21,7 @@ def vocabulary(words: Sequence[str], library: Library) -> dict[str, list[str]]:
         **dict(_keys(Settings)),
         **dict(_keys(Slurm, "hydra.launcher.")),
         **{f"paths.{name}": [] for name in PATHS},
-        **{group: library.options(group) for group in GROUPS},
+        **{group: library.options(group) for group in library.groups},
         "hydra.run.dir": [],
         "hydra/launcher": ["submitit_slurm"],
         "threads": ["sweep"],

@@ -1,11 +1,15 @@
 """A plan in words: its size, and for a dry run its commands."""
 
+import re
 import shlex
 from collections.abc import Sequence
+from typing import Any
 
 from runner.core.launcher import FOLDER, Command
 from runner.core.result import Plan, Slot
 from runner.report import formatting
+
+_WIDEST = 50
 
 
 def headline(plan: Plan) -> str:
@@ -38,3 +42,28 @@ def command(index: int, slot: Slot, started: Command, more: Sequence[str]) -> st
     comments = [f"# {' '.join(formatting.text(remark).split())}" for remark in remarks]
     variables = [f"{name}={shlex.quote(value)}" for name, value in started.env.items()]
     return "\n".join([*comments, " ".join([*variables, shlex.join(started.argv)])])
+
+
+def origins(index: int, slot: Slot, settings: Sequence[tuple[tuple[str, ...], Any, str]]) -> str:
+    """A job's files, and each key that was set, with its value and where that came from.
+
+    `settings` are a key, a value and a place each, lowest first.
+    """
+    config = slot.job.config()
+    files = dict.fromkeys(
+        m[0] for *_, place in settings if (m := re.match(r".+\.ya?ml", place, re.I))
+    )
+    rows = []
+    for key, place in {key: place for key, _, place in settings}.items():
+        is_own = key[0] == "workload" and key[1:2] and key[1] in slot.job.root_variables
+        value: Any = config
+        for name in key if key[1:] or not isinstance(config.get(key[0]), dict) else (*key, "name"):
+            value = value.get(name) if isinstance(value, dict) else None
+        if value is not None:
+            rows.append((".".join(key[1:] if is_own else key), formatting.text(value), place))
+    width = min(_WIDEST, max(len(f"{name}: {value}") for name, value, _ in rows))
+    lines = [f"# {index}: {formatting.pairs(slot.params, slot.params)}", "Files, lowest first:"]
+    lines += [f"  {file}" for file in files]
+    lines.append("Keys; any other has its default:")
+    lines += [f"  {f'{name}: {value}':{width}}  # {place}" for name, value, place in sorted(rows)]
+    return "\n".join(map(formatting.text, lines)) + "\n"

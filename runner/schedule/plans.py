@@ -8,7 +8,8 @@ from typing import Any
 from runner.core.errors import RunnerError
 from runner.core.result import Bisect, Candidates, Plan
 from runner.machine import git, host
-from runner.plan import bisect, expand, search, versus
+from runner.plan import bisect, expand, info, search, versus
+from runner.plan.layer import Layer
 from runner.plan.library import Library
 from runner.plan.overrides import require_local
 from runner.prepare.dry_run import require_sound
@@ -22,6 +23,10 @@ _HOST_MEMORY_SHARE = 0.8
 def for_sweep(words: Sequence[str], config_dirs: Folders = ()) -> Plan:
     planned = expand.plan(words, Library.open(config_dirs), _thread_counts())
     return with_sources(replace(planned, config_dirs=tuple(map(str, config_dirs))))
+
+
+def origins(words: Sequence[str], config_dirs: Folders) -> list[Layer]:
+    return info.origins(words, Library.open(config_dirs), _thread_counts())
 
 
 def for_comparison(
@@ -49,9 +54,9 @@ def for_search(
     limits: Mapping[str, float],
     command: str = "search",
 ) -> tuple[Plan, Candidates]:
-    require_local(words, command)
+    require_local((sweep := for_sweep(words, config_dirs)).on_slurm, command)
     memory_gib = round(host.describe()["memory_gib"] * _HOST_MEMORY_SHARE, 1)
-    return search.plan(for_sweep(words, config_dirs), maximize, limits, memory_gib)
+    return search.plan(sweep, maximize, limits, memory_gib)
 
 
 def for_bisection(
@@ -62,7 +67,6 @@ def for_bisection(
     releases: str | None,
     over: str | None,
 ) -> tuple[Plan, Candidates]:
-    require_local(words, "bisect")
     if [commits, releases, over].count(None) != 2:
         raise RunnerError(
             "bisect needs one of --commits v1.0..HEAD, --releases NAME==1.0..2.0 "
@@ -86,7 +90,9 @@ def for_bisection(
         )
     else:
         key, points = bisect.values_over(str(over), Library.open(config_dirs))
-    compared = _versus(*bisect.sides(words, key, list(points.values())), config_dirs, metric)
+    compared = _versus(
+        *bisect.sides(words, key, list(points.values())), config_dirs, metric, command="bisect"
+    )
     planned, candidates = bisect.plan(compared, words, Bisect(key, tuple(points), subjects))
     require_sound(planned)
     return planned, candidates
@@ -98,9 +104,10 @@ def _versus(
     config_dirs: Folders,
     metric: str | None,
     check_outputs: bool = False,
+    command: str = "compare",
 ) -> Plan:
     library, cores = Library.open(config_dirs), _thread_counts()
-    planned = versus.plan(baseline, candidate, library, cores, metric, check_outputs)
+    planned = versus.plan(baseline, candidate, library, cores, metric, check_outputs, command)
     return with_sources(replace(planned, config_dirs=tuple(map(str, config_dirs))))
 
 

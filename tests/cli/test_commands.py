@@ -60,7 +60,7 @@ def test_cfg_job_prints_a_document_for_each_job(cli):
     [
         (["--dryrun"], "Did you mean --dry-run?"),
         (["--batch_size=4"], "no dashes: batch_size=4"),
-        (["--config-name", "x"], "suite=NAME"),
+        (["--config-name", "x"], "--config-path"),
         (["--config-dir", "nowhere"], "is not a folder"),
         (["--cfg", "hydra"], "choose from"),
         (["lst"], "Did you mean list?"),

@@ -54,7 +54,7 @@ BOMB = "a0: &a0 [xxxxxxxx]\n" + "".join(
         ("name: &a [*a]", "contains itself"),
         ("name: !!python/object/apply:os.getcwd []", "line 1"),
         ("defaults: [cpuu, _self_]", "Did you mean cpu?"),
-        ("defaults: [{override /launcher: ort_session}]", "model: minilm"),
+        ("defaults: [{launcher: ort_session}]", "write /launcher: ort_session"),
         ("vendor: cpu\nmemory_gb: 3", "Did you mean hardware.memory_gib?"),
         ("name: a", "hardware.vendor is required"),
         pytest.param("# " + "x" * 2**20, "over 1 MiB", id="huge"),
