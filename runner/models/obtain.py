@@ -7,10 +7,10 @@ from runner.core.errors import RunnerError
 from runner.core.files import stamp, write_text
 from runner.core.launcher import REFUSED
 from runner.models import preprocessing, signature
+from runner.models.feeds import Signature
 from runner.models.files import content_hash, read_outline
 from runner.models.messages import Export, InputHints, ModelFile, Obtain
 from runner.models.outline import Outline
-from runner.models.signature import Signature
 from runner.models.sources import Located, locate
 from runner.worker.cache import Cache
 from runner.worker.program import carry_out, leave_facts

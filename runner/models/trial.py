@@ -11,8 +11,8 @@ import onnxruntime as ort
 
 from runner.core.errors import RunnerError
 from runner.models.batches import Batch, generate
+from runner.models.feeds import Signature
 from runner.models.messages import Batches
-from runner.models.signature import Signature
 from runner.worker.outputs import Outputs, checked
 
 _FATAL = 4

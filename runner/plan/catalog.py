@@ -48,7 +48,7 @@ class Catalog:
                 found = compose(self.library, entries, group, given, skip_missing)
             if stray := next((s for s in found.layer if s.key[0] == HYDRA), None):
                 cure = "Move it to an experiment or a primary config."
-                raise SettingError(".".join(stray.key), "has no effect here", cure, stray.origin)
+                raise SettingError(stray.key[-1], "has no effect here", cure, stray.origin)
             short = {
                 n: found.choices[_within(group, n)] for n in _short_names(group, found.choices)
             }

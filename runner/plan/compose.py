@@ -24,7 +24,7 @@ from omegaconf.errors import OmegaConfBaseException
 from runner.core.errors import RunnerError, suggest
 from runner.core.typed import plain
 from runner.plan import yaml_file
-from runner.plan.layer import COMMAND_LINE, HYDRA, Layer, Setting, canonical, flatten
+from runner.plan.layer import COMMAND_LINE, HYDRA, Layer, Setting, flatten
 from runner.plan.library import GROUPS, Library
 
 Choices = Mapping[str, Any]
@@ -87,7 +87,7 @@ def compose(
         chooser = (about.containing_config_path if about else each.parent) or _ROOT
         parts.append(Part(tuple(lineage), _settings(each, source, source.origin(chooser))))
     for key, asker in given.override_metadata.items():
-        if key.startswith(f"{HYDRA}/") and not asker.used:
+        if key.startswith("hydra/") and not asker.used:
             asker.used, path = True, asker.containing_config_path or _ROOT
             choice = Setting((HYDRA, key), given.override_choices[key], source.origin(path))
             parts.append(Part((key, path), [choice]))
@@ -98,7 +98,7 @@ def compose(
 def _settings(part: ResultDefault, source: "_Source", chooser: str) -> Layer:
     path = str(part.config_path)
     group, _, option = path.partition("/")
-    if group == HYDRA:
+    if group == "hydra":
         kind, _, option = path.rpartition("/")
         return [Setting((HYDRA, kind), option, chooser)]
     if source.only_chooses(path):
@@ -107,11 +107,7 @@ def _settings(part: ResultDefault, source: "_Source", chooser: str) -> Layer:
     package = tuple(part.package.split(".")) if part.package else ()
     if group == source.group and package[: path.count("/")] == tuple(path.split("/")[:-1]):
         package = (group,)  # Sub-folders only keep files tidy.
-    settings = flatten(package, body, source.origin(path)) if body else ()
-    return [
-        s._replace(key=canonical(s.key)) if s.key[0].startswith(f"{HYDRA}.") else s
-        for s in settings
-    ]
+    return list(flatten(package, body, source.origin(path))) if body else []
 
 
 @contextmanager
@@ -154,7 +150,7 @@ class _Source(ConfigSource):
     def only_chooses(self, config_path: str) -> bool:
         """For an option that is composed by itself later, or that is Hydra's own."""
         group, slash, _ = config_path.partition("/")
-        return bool(slash) and group != self.group and group in (*GROUPS, HYDRA)
+        return bool(slash) and group != self.group and group in (*GROUPS, "hydra")
 
     def origin(self, config_path: str) -> str:
         return COMMAND_LINE if config_path == _ROOT else yaml_file.shown(self.file(config_path))
@@ -170,6 +166,8 @@ class _Source(ConfigSource):
     def body(self, config_path: str) -> Mapping[str, Any]:
         if config_path not in self._bodies:
             body = yaml_file.load(file := self.file(config_path))
+            if body is None and config_path.partition("/")[0] not in GROUPS:
+                body = {}  # As in an option `none`.
             if isinstance(body, list) and config_path.startswith("suite/"):
                 body = {"cases": body}
             if not isinstance(body, Mapping):
@@ -193,7 +191,7 @@ class _Source(ConfigSource):
     def is_config(self, config_path: str) -> bool:
         group, _, option = config_path.partition("/")
         # A model may also be a hub id, or a file.
-        is_other = group == HYDRA or ":" in option or self.overrides.get(group) == option
+        is_other = group == "hydra" or ":" in option or self.overrides.get(group) == option
         if is_other and self.only_chooses(config_path):
             return True
         files = self._library.files(config_path.rstrip(_SHADOWED))

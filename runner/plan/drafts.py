@@ -3,18 +3,25 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import product
 
-from runner.core.errors import SettingError
+from runner.core.errors import RunnerError, SettingError
 from runner.plan import hydra_keys
 from runner.plan.cases import agrees
 from runner.plan.catalog import Catalog
 from runner.plan.key_types import KeyTypes
-from runner.plan.layer import HYDRA, WHICH_CODE, Key, Layer, flatten, last, row
+from runner.plan.layer import COMMAND_LINE, HYDRA, WHICH_CODE, Key, Layer, flatten, last, row
 from runner.plan.overrides import MAX_JOBS, Axis, parse_axis, spell, too_many_jobs
-from runner.plan.selection import Selection, Selector
+from runner.plan.selection import (
+    Selection,
+    Selector,
+    group_name,
+    is_experiment_file,
+    names_experiment,
+)
 from runner.plan.suite import suite_rows
 
 
@@ -47,7 +54,7 @@ class Draft:
         """What selects or changes a case, lowest first."""
         files = self.selection
         suite_row, point = map(files.without_choices, (self.row.settings, self.point))
-        if any(s.key == ("workload", "experiment") for s in self.row.settings):
+        if names_experiment(self.row.settings):
             return files.groups + files.experiment + suite_row + point
         return files.groups + suite_row + files.experiment + point
 
@@ -78,6 +85,11 @@ class Drafter:
 
     def draft(self, suite_row: SuiteRow, point: Layer) -> Draft:
         """With no case."""
+        if suite_row.settings and names_experiment(point):
+            # The row may choose the very workload for which `experiment` is a plain key.
+            with suppress(RunnerError):
+                imposed = self._selector.select(point).imposed
+                suite_row = replace(suite_row, settings=_with_options(suite_row.settings, imposed))
         return Draft(self._selector.select(suite_row.settings + point), [], suite_row, point)
 
     def cases(self, draft: Draft) -> Iterator[Draft]:
@@ -89,6 +101,9 @@ class Drafter:
         kept = draft.point
         if last(changes, "runtime"):  # The baseline's runtime.* keys describe the one it replaces.
             kept = [s for s in kept if s.key[0] != "runtime" or s.key in WHICH_CODE]
+        # What the baseline's experiment swept is none of another experiment's business.
+        sweeping = {a.origin for a in self.sweeps(self.draft(draft.row, kept + changes).selection)}
+        kept = [s for s in kept if s.origin in (COMMAND_LINE, *sweeping)]
         for point in self._swept(draft.row, kept + changes):
             yield replace(self.draft(draft.row, point), case=draft.case, number=draft.number)
 
@@ -111,8 +126,8 @@ class Drafter:
 
     def _swept(self, suite_row: SuiteRow, point: Layer) -> Iterator[Layer]:
         """The point, along each axis of its files that it has no value for. One may add files."""
-        axes = self.sweeps(self._selector.select(suite_row.settings + point))
-        if axes := [a for a in axes if not any(s.key[: len(a.key)] == a.key for s in point)]:
+        axes = self.sweeps(self.draft(suite_row, point).selection)
+        if axes := [axis for axis in axes if not _is_overruled(axis, suite_row, point)]:
             for values in self.points(axes):
                 yield from self._swept(suite_row, values + point)
         else:
@@ -145,6 +160,17 @@ class Drafter:
             raise SettingError("threads=sweep", problem, cure, axis.origin)
         values = [n for value in axis.values for n in (counts if value == "sweep" else [value])]
         return replace(axis, values=values)
+
+
+def _with_options(settings: Layer, options: Mapping[str, object]) -> Layer:
+    return [s._replace(value=options.get(group_name(s), s.value)) for s in settings]
+
+
+def _is_overruled(axis: Axis, suite_row: SuiteRow, point: Layer) -> bool:
+    """A suite's row gives way only to an experiment that the command line chose."""
+    is_above_row = is_experiment_file(axis.origin) and names_experiment(point)
+    above = point if is_above_row else suite_row.settings + point
+    return any(setting.key[: len(axis.key)] == axis.key for setting in above)
 
 
 def _is_asked_for(draft: Draft) -> bool:

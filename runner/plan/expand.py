@@ -99,6 +99,11 @@ def asks_for_slurm(overrides: Overrides, drafts: list[Draft]) -> bool:
     if len(asked) > 1:
         cure = "Run those for the cluster by themselves."
         raise SettingError(hydra_keys.LAUNCHER, "differs between the experiments of one run", cure)
+    stray = next((s for each in _in_files(drafts) for s in each.slurm), None)
+    if stray and not overrides.launcher and asked != {hydra_keys.SLURM}:
+        cure = f"Add to its defaults: - override /{hydra_keys.LAUNCHER}: {hydra_keys.SLURM}"
+        name = hydra_keys.SLURM_KEYS + stray.key[2]
+        raise SettingError(name, "has no effect on a local run", cure, stray.origin)
     if overrides.slurm_keys and asked != {hydra_keys.SLURM}:
         cure = f"Add {hydra_keys.LAUNCHER}={hydra_keys.SLURM}."
         raise SettingError(overrides.slurm_keys[0], "has no effect on a local run", cure)
@@ -168,7 +173,7 @@ def _reproduction(draft: Draft, job: Job) -> tuple[str, ...]:
     }
     values |= {("expect", name): value for name, value in job.expect.items()}
     if "job.num" in repr(draft.stack):
-        values.setdefault(tuple(hydra_keys.NUMBER.split(".")), draft.number)
+        values.setdefault(hydra_keys.own_key(hydra_keys.NUMBER), draft.number)
     files = draft.selection
     if last(files.pairing.primary + files.groups + files.experiment, "suite"):
         values["suite",] = None

@@ -10,7 +10,7 @@ from runner.plan.cases import SELECTORS
 from runner.plan.drafts import Draft, Drafter, SuiteRow
 from runner.plan.layer import COMMAND_LINE, HYDRA, Setting, last
 from runner.plan.library import EXPERIMENT, GROUPS
-from runner.plan.selection import group_name
+from runner.plan.selection import group_name, is_experiment_file
 
 
 class Expectations:
@@ -46,11 +46,11 @@ class Expectations:
         """The job as the file that has the expectation describes it, with nothing from above."""
         files, drafter = draft.selection, self._drafter
         primary = [s for s in draft.point if s.key[0] == HYDRA]
-        if last(files.groups + files.experiment, "expect", name):
+        if written := last(files.groups + files.experiment, "expect", name):
             # Its own sweep is part of it, and so are the choices that brought it in.
-            chosen = [EXPERIMENT] if last(files.experiment, "expect", name) else files.typed
+            chosen = [EXPERIMENT] if is_experiment_file(written.origin) else files.typed
             own = [s for s in draft.point if s.origin != COMMAND_LINE or group_name(s) in chosen]
-            return list(drafter.cases(drafter.draft(draft.row, primary + own)))
+            return list(drafter.cases(_up_to(written, drafter.draft(draft.row, primary + own))))
         if last(draft.row.settings, "expect", name):
             return list(drafter.cases(drafter.draft(draft.row, [])))
         if last(files.pairing.primary, "expect", name) and not last(
@@ -72,3 +72,11 @@ class Expectations:
             return "the configuration"
         changed = [key for key in before | job.work if before.get(key) != job.work.get(key)]
         return ", ".join([group for group in GROUPS if f"{group}.name" in changed] or changed[:3])
+
+
+def _up_to(setting: Setting, draft: Draft) -> Draft:
+    """Without the experiments that follow the setting's file, or that inherit from it."""
+    layer = draft.selection.experiment
+    end = max((n for n, s in enumerate(layer, 1) if s.origin == setting.origin), default=0)
+    kept = layer[:end] + [s for s in layer[end:] if not is_experiment_file(s.origin)]
+    return replace(draft, selection=replace(draft.selection, experiment=kept))

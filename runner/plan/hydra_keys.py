@@ -49,7 +49,7 @@ def in_files(layer: Layer) -> InFiles:
     found = InFiles()
     for setting in layer:
         key, value, origin = setting
-        name = key[0] if key and "/" in key[0] else ".".join((HYDRA, *key))
+        name = key[0] if key and "/" in key[0] else ".".join(("hydra", *key))
         if value is None or value == {}:
             continue
         if name.startswith(SWEEP_KEYS):
@@ -62,6 +62,18 @@ def in_files(layer: Layer) -> InFiles:
             require_understood(name, value, origin)
             found.launcher = value if name == LAUNCHER else found.launcher
     return found
+
+
+def own_key(name: str) -> Key:
+    """Where a dotted name under `hydra` is kept."""
+    return (HYDRA, *name.split(".")[1:])
+
+
+def set_apart(setting: Setting) -> Setting:
+    """One of a primary config's or an experiment's, in which `hydra` is always Hydra's."""
+    first, *rest = setting.key
+    is_hydras = first.partition(".")[0] == "hydra"
+    return setting._replace(key=(*own_key(first), *rest)) if is_hydras else setting
 
 
 def slurm_key(name: str, origin: str = "") -> Key:
@@ -83,7 +95,7 @@ def require_understood(name: str, value: Any, origin: str = "") -> None:
 
 def primary(words: Layer, library: Library) -> list[str]:
     """The config path of the primary config, if the words name one."""
-    if not (named := last(words, *PRIMARY.split("."))) or named.value is None:
+    if not (named := last(words, *own_key(PRIMARY))) or named.value is None:
         return []
     name = re.sub(r"\.ya?ml$", "", str(named.value))
     if not library.files(name):

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from runner.plan.build import with_choices
 from runner.plan.expand import Planner, identity, numbered
+from runner.plan.late_choices import with_choices
 from runner.plan.layer import HYDRA, MISSING, Layer
 from runner.plan.library import Library
 from runner.plan.overrides import parse_overrides

@@ -189,20 +189,31 @@ def _primitive(value: Any, numbers: set[str]) -> Any:
             return float(value)
         numbers.add(value.text)
         return value.text
-    return _HYDRA.sub("${hydra.", value) if isinstance(value, str) else value
+    return _HYDRA.sub(f"${{{HYDRA}.", value) if isinstance(value, str) else value
 
 
 def _require_set(user: Key, reference: Reference, scope: dict[str, Any]) -> None:
     value, name = _lookup(scope, reference.path), reference.name
+    holder = _lookup(scope, reference.path[:1])
+    if (
+        reference.is_required
+        and reference.path[1:]
+        and isinstance(holder, str)
+        and "${" not in holder
+    ):
+        group = reference.path[0]
+        cure = f"Choose from a group with {group}={holder}, or in a defaults list."
+        raise SettingError(".".join(user), f"uses ${{{name}}}, but {group} is only text", cure)
     if not reference.is_required or value not in (None, MISSING):
         return
     known = [".".join(s.key) for s in flatten((), scope, "")] + [f"paths.{n}" for n in PATHS]
-    cure = f"Set {name}." if name in ROOT_KEYS or name in known else suggest(name, known)
+    shown = [key for key in known if not key.startswith(HYDRA)]
+    cure = f"Set {name}." if name in ROOT_KEYS or name in known else suggest(name, shown)
     if name.startswith("model.") and name.removeprefix("model.") in field_types(Model):
         cure = f"Choose a model that has one, or set {name}."
-    elif name.startswith("hydra."):
-        ours = [key.removeprefix("hydra.") for key in known if key.startswith("hydra.")]
-        name = name.replace(".", ":", 1)
+    elif name.startswith(prefix := f"{HYDRA}."):
+        ours = [key.removeprefix(prefix) for key in known if key.startswith(prefix)]
+        name = name.replace(prefix, "hydra:")
         cure = f"Of Hydra's values, there are {', '.join(ours)}."
     elif re.search(r"\w([*+/]|-\d)", name):
         cure = NO_ARITHMETIC

@@ -12,8 +12,8 @@ Key = tuple[str, ...]
 ROOT_KEYS = frozenset({*field_types(Settings), *GROUPS})
 WHICH_CODE = (("runtime", "commit"), ("runtime", "build"))
 """These hold whichever runtime is chosen."""
-HYDRA = "hydra"
-"""Keys under this steer the planning, and are no part of a job."""
+HYDRA = "_hydra_"
+"""Holds Hydra's own keys, which are no part of a job. A workload may have its own key `hydra`."""
 MISSING = "???"
 COMMAND_LINE = "command line"
 DELETE = object()

@@ -17,7 +17,7 @@ from hydra.errors import HydraException
 from runner.core.errors import RunnerError, SettingError
 from runner.core.typed import Spelled
 from runner.plan import hydra_keys
-from runner.plan.layer import COMMAND_LINE, DELETE, Key, canonical
+from runner.plan.layer import COMMAND_LINE, DELETE, HYDRA, Key, canonical
 from runner.plan.library import GROUPS, Library
 
 MAX_JOBS = 100_000
@@ -76,7 +76,8 @@ def parse_axis(name: str, text: str, origin: str, library: Library) -> Axis:
         problem = "moves a group to another package, which only a group of your own can be"
         raise SettingError(bare, problem, "Leave out the @ part.")
     values = [DELETE] if name.startswith("~") else parse_values(bare, text, library)
-    return axis(canonical((bare,)), values, origin)
+    key = hydra_keys.own_key(bare) if bare.startswith("hydra.") else canonical((bare,))
+    return axis(key, values, origin)
 
 
 def require_local(on_slurm: bool, command: str) -> None:
@@ -130,7 +131,7 @@ def parse_values(name: str, text: str, library: Library) -> list[Any]:
 
 def spell(key: Key, value: Any) -> str:
     """The override that sets a key to a value."""
-    name = ".".join(key)
+    name = ".".join(("hydra", *key[1:]) if key[:1] == (HYDRA,) else key)
     return f"~{name}" if value is DELETE else f"{name}={_spell_value(value)}"
 
 

@@ -39,6 +39,8 @@ class Selection:
     typed: Choices
     """The overrides that chose among the user's groups, and so set no key."""
     choices: Choices
+    imposed: Choices
+    """The experiment's choices, to which a suite's row gives way."""
     files: frozenset[str]
     """The primary config, the experiments and their groups."""
     own_keys: frozenset[str]
@@ -50,9 +52,17 @@ class Selection:
         return [s for s in layer if group_name(s) not in self.typed] if self.typed else layer
 
 
+def is_experiment_file(origin: str) -> bool:
+    return f"/{EXPERIMENT}/" in origin
+
+
+def names_experiment(words: Layer) -> bool:
+    return any(setting.key == ("workload", EXPERIMENT) for setting in words)
+
+
 def group_name(setting: Setting) -> str:
-    """Of the user's group that a setting would choose from, with any `@package`."""
-    return ".".join(setting.key[setting.key[0] == "workload" :])
+    """Of the group that a setting would choose from, with any `@package`."""
+    return ".".join(setting.key).removeprefix("workload.")
 
 
 class Selector:
@@ -73,73 +83,74 @@ class Selector:
 
     def _select(self, words: Layer) -> Selection:
         primary = hydra_keys.primary(words, self._library)
-        asked = {group_name(s): _option(s.value) for s in words if self._may_choose(s)}
-        ours = {s.key[0]: s.value for s in words if s.chooses and isinstance(s.value, str)}
-        added: list[str] = []
-        while True:
-            # An `override` reaches only what is listed before it. An experiment is added first,
-            # since it may list the other groups, and stands last, to win over them.
-            before = [{name: None} for name in reversed(added) if name not in asked]
-            entries = [
-                *before,
-                *primary,
-                *({name: None} for name in reversed(added) if name in asked),
-            ]
-            root = compose(self._library, entries, "", ours | asked, skip_missing=True)
-            found = self._assembled(root, primary, words, asked, skip_missing=True)
+        typed = {group_name(s): _option(s.value) for s in words if self._may_choose(s)}
+        bundled = {s.key[0]: s.value for s in words if s.chooses and isinstance(s.value, str)}
+        placed: list[str] = []
+
+        def composed(skip_missing: bool) -> tuple[Composition, Selection]:
+            # A file's `override` reaches only what is listed before it. What is typed follows.
+            first = [{name: None} for name in reversed(placed) if name not in typed]
+            entries = [*first, *primary, *({name: None} for name in typed if name in placed)]
+            root = compose(self._library, entries, "", bundled | typed, skip_missing)
+            return root, self._assembled(root, primary, words, typed, skip_missing)
+
+        def next_to_place(root: Composition, found: Selection) -> str | None:
+            """An experiment comes first: its workload may list a group, or have such a key."""
             stack = found.pairing.stack(found.groups + found.experiment + _chosen(words))
-            loose = [
-                name
-                for name in sorted(root.unlisted, key=lambda name: name != EXPERIMENT)
-                if name not in (*ours, *added)
-                and (name in GROUPS or name not in found.pairing.choices)
-                if name not in asked or not self._is_key(name, asked[name], stack)
-            ]
-            if not loose:
-                root = compose(self._library, entries, "", ours | asked)
-                return self._assembled(root, primary, words, asked)
-            added.append(loose[0])
+            listed = [name for name in found.pairing.choices if name not in GROUPS]
+            for name in sorted(root.unlisted, key=lambda name: name != EXPERIMENT):
+                has_place = name in (*bundled, *placed, *listed)
+                if not (has_place or (name in typed and self._is_key(name, typed[name], stack))):
+                    return name
+            return None
+
+        while name := next_to_place(*composed(skip_missing=True)):
+            placed.append(name)
+        return composed(skip_missing=False)[1]
 
     def _assembled(
         self,
         root: Composition,
         primary: list[str],
         words: Layer,
-        asked: Choices,
-        skip_missing: bool = False,
+        typed: Choices,
+        skip_missing: bool,
     ) -> Selection:
-        low, groups, experiment = list[Part](), list[Part](), list[Part]()
-        for part in root.parts:
-            is_experiment = any(path.startswith(f"{EXPERIMENT}/") for path in part.lineage)
-            is_primary = [part.lineage[-1]] == primary
-            (experiment if is_experiment else low if is_primary else groups).append(part)
-        layers = [self._layer(parts) for parts in (low, groups, experiment)]
-        own = {
-            name: option
-            for name, option in root.overrides.items()
-            if name.partition("@")[0] in self._library.own_groups and not name.startswith(HYDRA)
-        }
-        given = (
-            self._catalog.defaults(own, True).layer + [s for each in layers for s in each] + words
-        )
+        ranked = _ranked(list(map(_with_hydra_apart, root.parts)), primary)
+        lowest, groups, experiment = map(self._layer, ranked)
+        parts, own = [part for rank in ranked for part in rank], self._own_choices(root)
+        given = self._catalog.defaults(own, True).layer + lowest + groups + experiment + words
         hardware, workload = last(given, "hardware"), last(given, "workload")
         if not hardware or not workload:
             raise RunnerError("choose a hardware and a workload, as in hardware=cpu")
-        names = map(self._catalog.name, (hardware, workload))
-        pairing = pair(self._catalog, next(names), next(names), own, skip_missing)
+        sku_name, name = map(self._catalog.name, (hardware, workload))
+        pairing = pair(self._catalog, sku_name, name, own, skip_missing)
         choices = {**pairing.choices, **root.choices}
-        spare = _own_keys([part for part in low if part.lineage[1:]])
+        listed = [part for part in parts if part.lineage[1:] and part.lineage[-1] in primary]
+        imposed = {name: option for name, option in root.overrides.items() if name not in GROUPS}
+        imposed |= {s.key[0]: s.value for s in _chosen(experiment)}
+        spare = _own_keys([part for part in listed if not _is_experiment(part)], depth=2)
         return Selection(
-            replace(pairing, primary=layers[0]),
-            groups=layers[1],
-            experiment=layers[2],
-            hydra=split([s for p in low + groups + experiment for s in p.settings], (HYDRA,))[0],
-            typed={name: option for name, option in asked.items() if name in choices},
+            replace(pairing, primary=lowest),
+            groups,
+            experiment,
+            hydra=split([s for part in parts for s in part.settings], (HYDRA,))[0],
+            typed={name: option for name, option in typed.items() if name in choices},
             choices=choices,
+            imposed={name: option for name, option in imposed.items() if name not in typed},
             files=frozenset(s.origin for s in root.layer) - {COMMAND_LINE},
-            own_keys=_own_keys(root.parts),
-            spare_keys=spare.difference(re.split("@|/", name)[-1] for name in asked),
+            own_keys=_own_keys(parts, depth=1),
+            spare_keys=spare.difference(re.split("@|/", name)[-1] for name in typed),
         )
+
+    def _own_choices(self, root: Composition) -> Choices:
+        """Among the user's groups. The SKU's and the workload's defaults lists give way to them."""
+        made = {name: option for name, option in root.choices.items() if option}
+        return {
+            name: option
+            for name, option in {**made, **root.overrides}.items()
+            if name.partition("@")[0] in self._library.own_groups and not name.startswith("hydra/")
+        }
 
     def _layer(self, parts: list[Part]) -> Layer:
         """As in Hydra, an option that is listed after `_self_` wins over the file's keys for it."""
@@ -181,6 +192,26 @@ def _chosen(words: Layer) -> Layer:
     return [setting for setting in words if setting.chooses]
 
 
-def _own_keys(parts: Sequence[Part]) -> frozenset[str]:
+def _with_hydra_apart(part: Part) -> Part:
+    return replace(part, settings=list(map(hydra_keys.set_apart, part.settings)))
+
+
+def _ranked(parts: Sequence[Part], primary: list[str]) -> tuple[list[Part], ...]:
+    """The primary config's, other groups' and the experiment's. What follows that ranks with it."""
+    lowest, groups, experiment = list[Part](), list[Part](), list[Part]()
+    for part in parts:
+        if _is_experiment(part) or (experiment and part.lineage[0] not in primary):
+            experiment.append(part)
+        else:
+            (lowest if part.lineage[-1] in primary else groups).append(part)
+    return lowest, groups, experiment
+
+
+def _is_experiment(part: Part) -> bool:
+    return any(path.startswith(f"{EXPERIMENT}/") for path in part.lineage)
+
+
+def _own_keys(parts: Sequence[Part], depth: int) -> frozenset[str]:
+    """The names at the top of their files that are no root keys, and lie at least that deep."""
     keys = (canonical(s.key) for part in parts for s in part.settings if s.key[0] != "workload")
-    return frozenset(key[1] for key in keys if key[0] == "workload")
+    return frozenset(key[1] for key in keys if key[0] == "workload" and len(key) > depth)

@@ -269,3 +269,53 @@ def test_an_experiment_that_the_primary_config_lists_overrides_any_group(jobs, w
     overrides = "[{override /workload: fit}, {override /optimizer: sgd}]"
     write("conf/experiment/a.yaml", GLOBAL + f"defaults: {overrides}")
     assert jobs(PRIMARY, "experiment=a")[0].options["command"] == ["echo", "0.1"]
+
+
+def test_a_group_that_follows_the_experiment_wins_over_it(jobs, write):
+    write("conf/config.yaml", "defaults: [{experiment: null}, {debug: none}, _self_]\nseq_len: 4")
+    write("conf/experiment/a.yaml", GLOBAL + "batch_size: 20\nseq_len: 8")
+    write("conf/debug/one.yaml", GLOBAL + "batch_size: 1")
+    write("conf/debug/none.yaml", "")
+    found = jobs(PRIMARY, "experiment=a", "debug=none,one") + jobs("+experiment=a", "+debug=one")
+    assert [(job.batch_size, job.seq_len) for job in found] == [(20, 8), (1, 8), (1, 8)]
+
+
+def test_choices_and_sweeps_rank_as_keys_do(jobs, write):
+    write("conf/workload/listing.yaml", "defaults: [fit, /optimizer: adam]")
+    write("conf/config.yaml", "defaults: [{workload: listing}, {optimizer: sgd}]")
+    assert jobs(PRIMARY)[0].variables == {"optimizer": {"lr": 0.1}}
+    write(
+        "conf/experiment/a.yaml", GLOBAL + "defaults: [{override /optimizer: sgd}]\nworkload: fit"
+    )
+    write("conf/suite/s.yaml", "- {workload: listing, optimizer: adam}")
+    (job,) = jobs("suite=s", "+experiment=a")
+    assert (job.workload, job.params["optimizer"], job.options["command"][1]) == (
+        "fit",
+        "sgd",
+        "0.1",
+    )
+    write("conf/experiment/b.yaml", GLOBAL + "hydra.sweeper.params: {batch_size: '1,2'}")
+    write("conf/suite/s.yaml", "- {experiment: b, batch_size: 9}")
+    assert [job.batch_size for job in jobs("suite=s")] == [9]
+
+
+def test_a_candidates_experiment_replaces_the_baselines_sweep(write):
+    write("conf/experiment/a.yaml", GLOBAL + "hydra.sweeper.params: {batch_size: '1,2'}")
+    write("conf/experiment/b.yaml", GLOBAL + "batch_size: 64")
+    for candidate, sizes in (("+experiment=b", [1, 64, 2, 64]), ("seq_len=8", [1, 1, 2, 2])):
+        plan = plans.for_comparison(["+experiment=a"], [candidate], [], None)
+        assert [job.batch_size for job in plan.jobs] == sizes
+
+
+def test_another_experiment_that_changes_the_work_drops_an_expectation(jobs, write):
+    write("conf/experiment/a.yaml", GLOBAL + "batch_size: 2\nexpect.throughput: 5")
+    write("conf/experiment/b.yaml", GLOBAL + "defaults: [a, _self_]\nbatch_size: 64")
+    write("conf/experiment/c.yaml", GLOBAL + "defaults: [a, _self_]\ntimeout: 64")
+    assert [job.expect for job in jobs("+experiment=b,c")] == [{}, {"throughput": 5}]
+
+
+def test_a_released_files_own_key_may_be_named_hydra(echoed, jobs):
+    assert echoed("${hydra}-${hydra:job.num}", "workload.hydra=3") == ["3-0"]
+    assert echoed("${hydra.heads}", "workload.hydra.heads=4") == ["4"]
+    (job,) = jobs("workload=echo", "workload.hydra.heads=4")
+    assert [again.id for again in jobs(*job.overrides)] == [job.id]
