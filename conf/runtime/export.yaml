@@ -1,3 +1,3 @@
-# PyTorch for the CPU, to export a checkpoint to ONNX where your Python can't.
+# PyTorch, to export a checkpoint to ONNX where your Python can't.
 packages: [torch==2.13.*, transformers, onnx]  # Later releases may drop the exporter that traces.
-torch_backend: cpu
+torch_backend: auto

@@ -153,6 +153,8 @@ class Job(Settings):
     """The accelerators that it was given."""
     facts: Mapping[str, Any] = field(default_factory=dict)
     """What the launcher's preparation found out."""
+    earlier_facts: Mapping[str, Any] = field(default_factory=dict)
+    """Only while a resumed job is prepared again: what that found out before."""
 
     @property
     def python(self) -> str:

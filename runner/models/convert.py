@@ -19,8 +19,8 @@ from runner.worker.program import carry_out, leave_facts
 if TYPE_CHECKING:
     from onnx import ModelProto
 
-Converter = Callable[["ModelProto", Path], None]
-"""It gets a loaded graph, because given a path the converters write temporary files beside it."""
+Converter = Callable[[Path, Path], None]
+"""From a source to a target. ONNX Runtime's are handed a graph, or they would write beside it."""
 
 _CPU_INFO = Path("/proc/cpuinfo")
 _SMALLEST_VOCABULARY = 8192
@@ -38,8 +38,12 @@ def convert(order: Convert) -> None:
     if is_ort_format(Path(source.path)):
         problem = f"is {order.precision}, but a .ort file can't be converted"
         raise SettingError("precision", problem, "Give the .onnx file that it was made from.")
-    recipe = safe_recipe(order.int8 or Int8()) if order.precision == "int8" else None
-    converter = partial(_to_int8, recipe, _vocabulary(source)) if recipe else _to_fp16
+    recipe, converter = None, _to_fp16
+    if order.as_first_released:
+        converter = _to_int8_as_first_released
+    elif order.precision == "int8":
+        recipe = safe_recipe(order.int8 or Int8())
+        converter = partial(_to_int8, recipe, _vocabulary(source))
     how = [order.precision, recipe, _vocabulary(source), _converter_release()]
     converted = _made(source, how, converter, cache)
     if converted.precision != order.precision:
@@ -76,7 +80,7 @@ def _made(
     source: ModelFile, how: Sequence[object], converter: Converter, cache: Cache
 ) -> ModelFile:
     def fill(folder: Path) -> None:
-        converter(_loaded(Path(source.path)), folder / "model.onnx")
+        converter(Path(source.path), folder / "model.onnx")
 
     path = cache.folder(str(how[0]), [source.sha256, *how], fill) / "model.onnx"
     outline = read_outline(path, cache)
@@ -123,27 +127,30 @@ def _loaded(path: Path) -> "ModelProto":
     return model
 
 
-def _silenced(model: "ModelProto", target: Path) -> None:
+def _silenced(source: Path, target: Path) -> None:
     from runner.models import noise, storage
 
-    noise.silence(model.graph)
+    noise.silence((model := _loaded(source)).graph)
     storage.save(model, target)
 
 
-def _to_fp16(model: "ModelProto", target: Path) -> None:
+def _to_fp16(source: Path, target: Path) -> None:
     from onnxruntime.transformers.float16 import convert_float_to_float16
 
     from runner.models import storage
 
-    converted = convert_float_to_float16(model, keep_io_types=True, disable_shape_infer=True)
+    converted = convert_float_to_float16(
+        _loaded(source), keep_io_types=True, disable_shape_infer=True
+    )
     storage.save(converted, target)
 
 
-def _to_int8(recipe: Int8, vocabulary: int | None, model: "ModelProto", target: Path) -> None:
+def _to_int8(recipe: Int8, vocabulary: int | None, source: Path, target: Path) -> None:
     from onnxruntime.quantization import quantize_dynamic
 
     from runner.models import storage
 
+    model = _loaded(source)
     quantize_dynamic(
         model,
         target,
@@ -153,3 +160,13 @@ def _to_int8(recipe: Int8, vocabulary: int | None, model: "ModelProto", target: 
         use_external_data_format=storage.is_large(model),
         extra_options={"EnableSubgraph": True},
     )
+
+
+def _to_int8_as_first_released(source: Path, target: Path) -> None:
+    from onnxruntime.quantization import quantize_dynamic
+
+    from runner.models import storage
+
+    storage.load_weights(model := storage.load_graph(source), source.parent)
+    large = storage.is_large(model)
+    quantize_dynamic(model, target, per_channel=True, use_external_data_format=large)

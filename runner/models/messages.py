@@ -169,6 +169,8 @@ class Convert:
     precision: str
     cache: str
     int8: Int8 | None = None
+    as_first_released: bool = False
+    """For a run that began with that release's int8 file, and must end with the same one."""
 
 
 @dataclass(frozen=True)

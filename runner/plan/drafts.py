@@ -156,7 +156,8 @@ class Drafter:
         if axis.key != ("threads",) or "sweep" not in axis.values:
             return axis
         if not (counts := self._thread_counts):
-            problem, cure = "can't know a compute node's cores", "List them, as in threads=1,2,4."
+            problem = "can't know a compute node's cores"
+            cure = "List the counts, as in threads=1,2,4."
             raise SettingError("threads=sweep", problem, cure, axis.origin)
         values = [n for value in axis.values for n in (counts if value == "sweep" else [value])]
         return replace(axis, values=values)

@@ -58,8 +58,8 @@ def _install(python: Path, backend: str, requirements: Sequence[str]) -> None:
             uv(*install, f"--torch-backend={backend}", "--", *requirements)
             return
         except RunnerError as error:
-            # Behind a mirror, PyTorch's own index is out of reach. Any build runs on a CPU.
-            if backend not in ("auto", "cpu") or "download.pytorch.org" not in str(error):
+            # Behind a mirror, PyTorch's own index is out of reach. Any other build won't do.
+            if backend != "auto" or "download.pytorch.org" not in str(error):
                 raise
             print("note: PyTorch's own index can't be reached, so it came from your usual one")
     uv(*install, "--", *requirements)

@@ -53,7 +53,8 @@ class Prepared:
     conditions: Mapping[str, str] = field(default_factory=dict)
 
     def into(self, slot: Slot) -> Slot:
-        return replace(slot, job=self.job, conditions=self.conditions)
+        job = replace(self.job, earlier_facts={}) if self.job.earlier_facts else self.job
+        return replace(slot, job=job, conditions=self.conditions)
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,8 @@ def reopen(
 ) -> Iterator[Session]:
     """Prepares those jobs afresh, and changes nothing in the folder unless all is as it was."""
     slots = list(store.slots)
-    fresh = [replace(slots[index].job, facts={}, devices=()) for index in indices]
+    jobs = [slots[index].job for index in indices]
+    fresh = [replace(job, facts={}, earlier_facts=job.facts, devices=()) for job in jobs]
     with equip(fresh, progress, store.manifest.plan.strategy == "bisect") as (
         supervisor,
         preparer,

@@ -11,7 +11,7 @@ from runner.core.measurement import Metric
 from runner.core.result import Result
 from runner.report import formatting
 from runner.report.contents import Contents, Entry
-from runner.report.html.trade_offs import trade_offs
+from runner.report.html import trade_offs
 from tests.stored import STORED
 
 NASTY = "</script><img src=x onerror=alert(1)> | *a* %{x}"
@@ -122,14 +122,15 @@ def test_runs_stand_side_by_side_even_with_results_json_alone(cli, sweep, write)
 
 
 def test_only_the_best_trade_offs_of_like_jobs_are_marked():
-    def entry(number, seq_len, latency, rate):
+    def entry(number, seq_len, latency, rate, verdict=None):
         params = {"seq_len": seq_len, "batch_size": number}
-        metrics = {"latency_p50": Metric(latency), "throughput": Metric(rate)}
-        return Entry(number, params, Result(id="", params=params, status="ok", metrics=metrics))
+        metrics = {"latency_p50": Metric(latency, "ms", "lower"), "throughput": Metric(rate)}
+        result = Result(id="", params=params, status="ok", verdict=verdict, metrics=metrics)
+        return Entry(number, params, result)
 
-    points = [(8, 1, 100), (8, 2, 90), (8, 3, 200), (8, 3, 150), (64, 9, 10)]
-    (chart,) = trade_offs(Contents({}, [entry(n, *point) for n, point in enumerate(points)]))
-    assert [trace["y"] for trace in chart.traces] == [[100, 200], [90, 150], [10], []]
+    points = [(8, 1, 100), (8, 2, 90), (8, 3, 200), (8, 3, 150), (8, 1, 999, "fail"), (64, 9, 10)]
+    (chart,) = trade_offs.latency(Contents({}, [entry(n, *each) for n, each in enumerate(points)]))
+    assert [trace["y"] for trace in chart.traces] == [[100, 200], [90, 150, 999], [10], []]
 
 
 def test_the_slowest_call_is_that_of_any_repeat_and_the_command_finds_its_config(cli, write):

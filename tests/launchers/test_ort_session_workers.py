@@ -12,7 +12,7 @@ import pytest
 from launchers.ort_session.messages import SessionSettings
 from launchers.ort_session.session import device_of, open_session
 from runner.core.errors import RunnerError
-from runner.tasks.infer.check_placement import relative_error
+from runner.tasks.infer.check_placement import Kept, differences
 from tests import onnx_models as models
 from tests.jobs import CPU, JobFailed, job
 
@@ -42,11 +42,10 @@ def test_mixed_integer_types_and_position_ids_run_from_an_awkward_path(bench, pa
     assert "position_ids: int64 [1, 4]\n[[0 1 2 3]]" in bench.log
 
 
-def test_an_unknown_input_is_refused_until_it_is_described(bench, path):
+def test_an_unknown_input_is_fed_as_its_graph_declares(bench, path):
     models.encoder(path, extra_input="style")
-    with pytest.raises(RunnerError, match=r"input style .* model\.inputs\.style"):
-        bench.prepare(job(path))
-    assert bench.measure(job(path, inputs={"style": {}})).facts["calls"] == 12
+    bench.measure(job(path, batch_size=3, launcher_options={"verbose": True}))
+    assert "style: float32 [3, 4]" in bench.log
 
 
 def test_fixed_axes_supply_the_defaults_and_refuse_other_sizes(bench, path):
@@ -77,7 +76,7 @@ def test_an_image_model_runs_through_model_inputs(bench, path):
         bench.prepare(job(path, inputs=inputs, options={"average_seq_len": 4}))
 
 
-@pytest.mark.parametrize(("precision", "limit"), [("fp16", 0.02), ("int8", 0.5)])
+@pytest.mark.parametrize(("precision", "limit"), [("fp16", 0.02), ("int8", 0.4)])
 def test_conversion_is_checked_cached_and_recognised(bench, path, precision, limit):
     models.encoder(path, external=True)
     before = path.parent.stat().st_mtime_ns
@@ -103,7 +102,9 @@ def test_conversion_is_checked_cached_and_recognised(bench, path, precision, lim
 
 def test_output_error_is_the_relative_l2_norm_over_all_outputs():
     expected = [np.array([3.0]), np.array([0.0, 4.0])]
-    assert relative_error([np.array([3.0]), np.array([1.0, 4.0])], expected) == pytest.approx(1 / 5)
+    ours = [np.array([3.0]), np.array([1.0, 4.0])]
+    found = differences(Kept([], ours, None, None), Kept([], expected, None, None))
+    assert found == {"output_error": pytest.approx(1 / 5)}
 
 
 def test_fp16_overflow_fails_the_job_and_names_the_output(bench, path):

@@ -52,7 +52,7 @@ def test_checkpoints_run_as_transformers_runs_them(run, engines_python):
     assert roberta.params["seq_len"] == 18  # Of its 20 positions, two precede the first token.
     assert answer(roberta)["sample"] == pytest.approx(json.loads(Path("expected.json").read_text()))
     assert (answer(bert)["shapes"], bert.facts["architecture"]) == ([[1, 128, 16]], "BertModel")
-    assert "timed without the head of its BertForMaskedLM" in bert.notes
+    assert bert.notes[0].startswith("timed without the head of its BertForMaskedLM")
     assert answer(vit)["shapes"][0] == [1, 17, 16]
 
     config = Path("bert/config.json")

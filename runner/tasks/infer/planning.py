@@ -64,7 +64,9 @@ def prepare(engine: Engine, job: Job, cache: Path) -> list[Command]:
         making.append(step("runner.models.data.prepare", read))
     if is_lowered and precision in engine.converted:
         int8 = getattr(engine, "int8", None) if precision == "int8" else None
-        making.append(step("runner.models.convert", Convert(source, precision, str(cache), int8)))
+        is_old = "converted" in job.earlier_facts and "recipe" not in job.earlier_facts
+        convert = Convert(source, precision, str(cache), int8, is_old and precision == "int8")
+        making.append(step("runner.models.convert", convert))
     steps += making
     if making and not job.facts.keys() & {"rows", "sentences", "converted"}:
         return steps
