@@ -46,7 +46,9 @@ def references(key: Key, value: Any) -> Iterator[Reference]:
                 continue
             names = name.split(".")[: -1 if end == "$" else None]
             base = place[: -len(dots)] if dots else ()
-            yield Reference((*base, *filter(None, names)), not resolver and end in "}[")
+            path = (*base, *filter(None, names))
+            # One with no name or no end is left for OmegaConf, which says what is wrong with it.
+            yield Reference(path, bool(path) and not resolver and end in ("}", "["))
 
 
 def texts(key: Key, value: Any) -> Iterator[tuple[Key, str]]:

@@ -237,6 +237,8 @@ def test_the_working_directory_resolves(echoed):
         ("${hydra:job.id}", [], "Of Hydra's values, there are job.num"),
         ("${lr}", ["lr='???'"], r"uses \${lr}, which is not set"),
         ("???", [], r"command.1 is still \?\?\?"),
+        *((text, [], "for a literal") for text in ("${}", "a${", "${ }", "${x")),
+        ("${[0]}", [], "can't be resolved"),
         ("${k11}", ["k0=x", *(f"k{n + 1}={f'${{k{n}}}' * 9}" for n in range(11))], "expands to"),
     ],
 )
