@@ -41,11 +41,7 @@ def describe(order: Describe) -> None:
     key = [saved.sha256, asked.head, saved.image_size, trusted, metadata.version("transformers")]
     folder = Cache(Path(asked.cache)).folder("descriptions", key, fill)
     found = parse(_Description, json.loads((folder / "description.json").read_bytes()))
-    outline = found.outline
-    if asked.dataset and asked.dataset.lower().endswith(".npz"):
-        from runner.models.data.arrays import with_their_sizes
-
-        outline = with_their_sizes(outline, Path(asked.dataset))
+    outline = signature.sized_by(asked.dataset, found.outline)
     way = next(signature.signatures(outline, asked.model, asked.hints or InputHints()))
     model = ModelFile(
         path=saved.weights,

@@ -175,7 +175,7 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
         flag = word.partition("=")[0]
         known = [name for name in parser._option_string_actions if name.startswith("--")]
         cure = _HYDRA_FLAGS.get(flag) or suggest(flag, known)
-        if "=" in word and not cure.startswith(("Did", "Use", "Save")):
+        if "=" in word and not cure.startswith(("Did", "Use")):
             cure = f"An override has no dashes: {word.lstrip('-')}"
         raise RunnerError(f"{flag} is not a flag of `{parser.prog}`. {cure}")
     _apply_hydra_flags(args)

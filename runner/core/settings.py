@@ -182,9 +182,9 @@ class Model:
             raise SettingError("path", "is set as well as model.hub", "Keep one of them.")
         if self.revision and not self.hub:
             raise SettingError("revision", "is for a model from the hub")
-        if self.file and not (self.path or self.hub):
+        if self.file and not self.is_saved:
             raise SettingError("file", "is for a model in a folder or on the hub")
-        if self.path or self.hub:
+        if self.is_saved:
             if given:
                 raise SettingError(given[0], "can't change a model that is read from a file")
         elif missing := [key for key in needed if key not in given]:

@@ -101,6 +101,15 @@ def plain(value: Any) -> Any:
     return value
 
 
+def map_text(value: Any, change: Callable[[str], Any]) -> Any:
+    """Plain data, with each piece of text in it changed."""
+    if isinstance(value, Mapping):
+        return {key: map_text(item, change) for key, item in value.items()}
+    if isinstance(value, list):
+        return [map_text(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value
+
+
 @cache
 def field_types(kind: type) -> dict[str, Any]:
     """The type of each field of a dataclass."""

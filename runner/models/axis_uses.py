@@ -2,14 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import Any
 
 import onnx
-from onnx import helper, numpy_helper
+from onnx import numpy_helper
 from onnx.external_data_helper import uses_external_data
 
 from runner.models import storage
 from runner.models.outline import AxisKind, AxisUse
+from runner.models.storage import attribute
 
 Axes = tuple[int | None, ...]
 """For each axis of a tensor, the axis of the input that it is, if any."""
@@ -74,15 +74,15 @@ class AxisUses:
         if operator in _RECURRENT:
             yield from self._recurrent(node, place)
         elif operator == "Concat":
-            yield _attribute(node, "axis", 0), "joined", None
+            yield attribute(node, "axis", 0), "joined", None
         elif operator in _BROADCASTING:
             for dims in map(self._dims, node.input):
                 yield from ((-n, None, size) for n, size in enumerate(dims[::-1], 1) if size > 1)
         elif place == 0 and (operator in _CONVOLUTIONS or operator in _POOLS):
             yield from self._convolved(node, rank)
-        elif place == 0 and operator in _PRODUCTS and not _attribute(node, "transA", 0):
+        elif place == 0 and operator in _PRODUCTS and not attribute(node, "transA", 0):
             if len(dims := self._dims(node.input[_PRODUCTS[operator]])) == 2:
-                yield -1, None, dims[_attribute(node, "transB", 0)]
+                yield -1, None, dims[attribute(node, "transB", 0)]
                 if rank == 2:
                     yield 0, "batch", None
         elif place == 0 and node.domain == "ai.onnx.ml" and rank == 2:
@@ -92,18 +92,18 @@ class AxisUses:
         channels = None
         if (place := _CONVOLUTIONS.get(node.op_type)) and (dims := self._dims(node.input[place])):
             is_transposed = node.op_type == "ConvTranspose"
-            channels = dims[0] if is_transposed else dims[1] * _attribute(node, "group", 1)
+            channels = dims[0] if is_transposed else dims[1] * attribute(node, "group", 1)
         yield 0, "batch", None
         yield 1, "channels", channels
         yield from ((axis, "time" if rank == 3 else "image", None) for axis in range(2, rank))
 
     def _recurrent(self, node: onnx.NodeProto, place: int) -> Iterator[Finding]:
-        other, batch = (1, 0) if _attribute(node, "layout", 0) else (0, 1)
+        other, batch = (1, 0) if attribute(node, "layout", 0) else (0, 1)
         directions, _, width = self._dims(node.input[1]) or (None, None, None)
         if place == 0:
             yield from ((other, "time", None), (batch, "batch", None), (2, None, width))
         elif place in (5, 6):  # Its first state.
-            hidden = _attribute(node, "hidden_size", None)
+            hidden = attribute(node, "hidden_size", None)
             yield from ((other, None, directions), (batch, "batch", None), (2, None, hidden))
 
     def _passed_on(self, node: onnx.NodeProto, tensor: str, axes: Axes) -> Axes | None:
@@ -115,10 +115,10 @@ class AxisUses:
         if node.op_type in _SAME_AXES:
             return axes
         if node.op_type == "Transpose":
-            order = _attribute(node, "perm", range(len(axes))[::-1])
+            order = attribute(node, "perm", range(len(axes))[::-1])
             return tuple(axes[axis] for axis in order) if len(order) == len(axes) else None
         if node.op_type == "Unsqueeze":
-            added = _attribute(node, "axes", None) or self._integers(node.input[-1])
+            added = attribute(node, "axes", None) or self._integers(node.input[-1])
             rank, kept = len(axes) + len(added), iter(axes)
             new = {axis % rank for axis in added}
             return tuple(None if n in new else next(kept) for n in range(rank)) if added else None
@@ -138,7 +138,3 @@ class AxisUses:
         if name not in self._constants or uses_external_data(self._constants[name]):
             return []
         return [int(value) for value in numpy_helper.to_array(self._constants[name]).flat]
-
-
-def _attribute(node: onnx.NodeProto, name: str, default: Any) -> Any:
-    return next((helper.get_attribute_value(a) for a in node.attribute if a.name == name), default)

@@ -98,7 +98,7 @@ def _onto_vocabulary(model: "ModelProto", vocabulary: int | None) -> list[str]:
     from runner.models import storage
 
     wide = {each.name for each in storage.tensors(model.graph) if vocabulary in each.dims[1:]}
-    nodes = (node for part in storage.graphs(model.graph) for node in part.node)
+    nodes = storage.nodes(model.graph)
     products = [node for node in nodes if node.op_type == "MatMul" and node.input[1] in wide]
     for node in products:
         node.name = node.name or node.output[0]

@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 from onnx import TensorProto, numpy_helper
 from onnx.external_data_helper import uses_external_data
 
+from runner.models.storage import attribute
+
 # These pass on the values of their first input, or some of them.
 _REARRANGING = {"Cast", "Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Expand", "Tile"}
 _SAME_SHAPE = {"Cast", "Identity", "QuantizeLinear", "DequantizeLinear"}
@@ -29,7 +31,7 @@ class EmbeddingLimits:
         self.roles: dict[str, str] = {}
         self.max_seq_len: int | None = None
         for node in graph.node:
-            if node.op_type == "Gather" and not _attribute(node, "axis"):
+            if node.op_type == "Gather" and not attribute(node, "axis"):
                 self._look_up(table=node.input[0], indices=node.input[1])
             elif node.op_type == "Slice":
                 self._slice(node)
@@ -97,7 +99,7 @@ class EmbeddingLimits:
         if node := self._made_by(source, "Gather"):
             return bool(self._made_by(node.input[0], "Shape")) and self._scalar(node.input[1]) == 1
         node = self._made_by(source, "Shape")
-        return node is not None and _attribute(node, "start") == 1
+        return node is not None and attribute(node, "start") == 1
 
     def _made_by(self, name: str, op_type: str) -> onnx.NodeProto | None:
         node = self._producers.get(name)
@@ -123,7 +125,3 @@ class EmbeddingLimits:
     def _scalar(self, name: str) -> int | None:
         values = self._integers(name)
         return int(values[0]) if values.size == 1 else None
-
-
-def _attribute(node: onnx.NodeProto, name: str) -> int:
-    return next((attribute.i for attribute in node.attribute if attribute.name == name), 0)

@@ -203,7 +203,7 @@ def _batch_axis(value: GraphInput, shape: Shape) -> int | None:
     for axis, declared in enumerate(value.shape or ()):
         if value.use(axis).kind == "batch" or named(declared) == "batch_size":
             return axis
-    return 0 if _is_image(value, shape) and len(shape) == 4 and not value.uses else None
+    return None
 
 
 def _is_image(value: GraphInput, shape: Shape) -> bool:

@@ -1,5 +1,6 @@
 """Files from the Hugging Face hub. All of a model's come from one commit."""
 
+import functools
 import json
 import shutil
 from collections.abc import Iterator, Sequence
@@ -38,6 +39,7 @@ class Snapshot:
         return Path(shutil.copyfile(downloaded, folder / name))
 
 
+@functools.cache  # A step asks a dozen times, and offline each would wait for the network.
 def snapshot(repo: str, revision: str | None, cache: Cache) -> Snapshot:
     """The commit that the revision named when it was first asked for."""
 

@@ -11,8 +11,7 @@ _RANDOM = ("RandomNormal", "RandomUniform", "Bernoulli", "Multinomial")
 
 
 def sources(graph: onnx.GraphProto) -> Iterator[onnx.NodeProto]:
-    nodes = (node for part in storage.graphs(graph) for node in part.node)
-    return (node for node in nodes if node.op_type.startswith(_RANDOM))
+    return (node for node in storage.nodes(graph) if node.op_type.startswith(_RANDOM))
 
 
 def silence(graph: onnx.GraphProto) -> None:

@@ -43,10 +43,7 @@ def inspect(order: Obtain, found: Located) -> ModelFile:
     cache, path = Cache(Path(order.cache)), found.path
     outline = read_outline(path, cache)
     sha256 = content_hash(path, outline, cache)
-    if order.dataset and order.dataset.lower().endswith(".npz"):
-        from runner.models.data.arrays import with_their_sizes
-
-        outline = with_their_sizes(outline, Path(order.dataset))
+    outline = signature.sized_by(order.dataset, outline)
     takes_images = any(len(value.shape or ()) == 4 for value in outline.inputs)
     size = preprocessing.image_size(order.model, cache) if takes_images else None
     ways = signature.signatures(outline, order.model, order.hints or InputHints(), size)
@@ -77,8 +74,7 @@ def _tried(
         from runner.models import trial
 
         try:
-            longest = signature.max_seq_len(outline, ways[0].feeds)
-            place = trial.first_that_runs(path, ways, longest)
+            place = trial.first_that_runs(path, ways, outline)
         except trial.Untried:
             place = 0
         except RunnerError as error:

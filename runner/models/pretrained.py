@@ -35,7 +35,7 @@ _FLOATS = {"F64": "<f8", "F32": "<f4", "F16": "<f2"}
 
 def checkpoint(model: Model, cache: Cache, weights: WeightSource | None = None) -> Checkpoint:
     """Unless `weights` insists, a model has its own weights if it can, and else seeded ones."""
-    is_saved = bool(model.path or model.hub)
+    is_saved = model.is_saved
     size = _dimensions(model, cache) if is_saved else Dimensions.of(model)
     files = find(model, _WEIGHTS, cache) if is_saved and weights != "seeded" else []
     if not files:

@@ -33,7 +33,7 @@ def obtain(order: Obtain) -> None:
 
 
 def saved(model: Model, cache: Cache, head: Head | None) -> SavedModel:
-    if not (model.path or model.hub):
+    if not model.is_saved:
         return _seeded(Dimensions.of(model), head, cache)
     if model.path:
         folders.require_on_disk(Path(model.path))

@@ -2,17 +2,23 @@
 
 from collections.abc import Iterator
 from itertools import product
+from pathlib import Path
 
 from runner.core.errors import RunnerError
 from runner.core.settings import Model
 from runner.models import descriptions
 from runner.models.feeds import FeedPlanner, Signature
-from runner.models.messages import (
-    Feed,
-    FixedAxis,
-    InputHints,
-)
+from runner.models.messages import Feed, FixedAxis, InputHints
 from runner.models.outline import Outline
+
+
+def sized_by(dataset: str | None, outline: Outline) -> Outline:
+    """Only a dataset of arrays has sizes of its own."""
+    if not (dataset and dataset.lower().endswith(".npz")):
+        return outline
+    from runner.models.data.arrays import with_their_sizes
+
+    return with_their_sizes(outline, Path(dataset))
 
 
 def signatures(

@@ -25,7 +25,7 @@ class Located:
 
 def locate(model: Model, cache: Cache, head: Head | None = None) -> Located | Export:
     """The model's own file if it has one, or else one that we make; or the export that is due."""
-    if not (model.path or model.hub):
+    if not model.is_saved:
         return _built(model, head, cache)
     if own := _own_file(model, cache):
         note = "an ONNX file runs as it is: no span head was added"

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path, PurePath
+from typing import Any
 
 import onnx
 from google.protobuf.message import DecodeError
@@ -61,9 +62,18 @@ def graphs(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
     """A graph, and the bodies of its branches and loops."""
     yield graph
     for node in graph.node:
-        for attribute in node.attribute:
-            if attribute.HasField("g"):
-                yield from graphs(attribute.g)
+        for each in node.attribute:
+            if each.HasField("g"):
+                yield from graphs(each.g)
+
+
+def nodes(graph: onnx.GraphProto) -> Iterator[onnx.NodeProto]:
+    return (node for part in graphs(graph) for node in part.node)
+
+
+def attribute(node: onnx.NodeProto, name: str, default: Any = 0) -> Any:
+    found = (onnx.helper.get_attribute_value(each) for each in node.attribute if each.name == name)
+    return next(found, default)
 
 
 def tensors(graph: onnx.GraphProto) -> Iterator[onnx.TensorProto]:

@@ -59,13 +59,13 @@ def _input(value: onnx.ValueInfoProto, limits: EmbeddingLimits, uses: AxisUses) 
 
 def _precision(graph: onnx.GraphProto) -> str:
     """The type of its quantised weights if it has any, or else of most of its weights."""
-    nodes = [node for part in storage.graphs(graph) for node in part.node]
+    nodes = list(storage.nodes(graph))
     types = {tensor.name: tensor.data_type for tensor in storage.tensors(graph)}
     for node in nodes:
         if node.op_type == "MatMulNBits":
-            return f"int{_integer(node, 'bits', 4)}"
+            return f"int{storage.attribute(node, 'bits', 4)}"
         if node.op_type == "MatMulBnb4":
-            return "nf4" if _integer(node, "quant_type", 0) else "fp4"
+            return "nf4" if storage.attribute(node, "quant_type", 0) else "fp4"
         if node.op_type in _PACKED:
             return _PACKED[node.op_type]
     if any(mark in node.op_type for node in nodes for mark in _INTEGER_OPERATORS):
@@ -86,7 +86,3 @@ def _precision(graph: onnx.GraphProto) -> str:
         elements[tensor.data_type] += math.prod(tensor.dims)
     names = (TensorProto.DataType.Name(data_type) for data_type, _ in elements.most_common())
     return next((_FLOATS[name] for name in names if name in _FLOATS), "fp32")
-
-
-def _integer(node: onnx.NodeProto, name: str, default: int) -> int:
-    return next((attribute.i for attribute in node.attribute if attribute.name == name), default)

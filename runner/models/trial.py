@@ -13,6 +13,8 @@ from runner.core.errors import RunnerError
 from runner.models.batches import Batch, generate
 from runner.models.feeds import Signature
 from runner.models.messages import Batches
+from runner.models.outline import Outline
+from runner.models.signature import fixed_axes, max_seq_len
 from runner.worker.outputs import Outputs, checked
 
 _FATAL = 4
@@ -23,12 +25,12 @@ class Untried(RunnerError):
     """The model doesn't load here. A job's own engine or provider may yet run it."""
 
 
-def first_that_runs(path: Path, signatures: Sequence[Signature], longest: int | None) -> int:
+def first_that_runs(path: Path, signatures: Sequence[Signature], outline: Outline) -> int:
     """Its place among them. If none does, raises what went wrong with the first."""
     session, failures = _open(path), []
     for place, signature in enumerate(signatures):
-        seq_len = min(signature.seq_len, longest or signature.seq_len)
-        fixed = _fixed_sizes(session, signature)
+        seq_len = min(signature.seq_len, max_seq_len(outline, signature.feeds) or signature.seq_len)
+        fixed = {key: axis.size for key, axis in fixed_axes(outline, signature.feeds).items()}
         sizes = fixed.get("batch_size", 1), fixed.get("seq_len", seq_len)
         (batch,) = generate(signature.feeds, Batches(*sizes, samples=1, seed=0))
         try:
@@ -91,16 +93,6 @@ def _run(session: ort.InferenceSession, inputs: Batch) -> Outputs:
     except Exception as error:
         raise RunnerError(_cause(error)) from None
     return checked({each.name: v for each, v in zip(session.get_outputs(), values, strict=True)})
-
-
-def _fixed_sizes(session: ort.InferenceSession, signature: Signature) -> dict[str, int]:
-    declared = {each.name: each.shape for each in session.get_inputs()}
-    return {
-        ours: theirs
-        for feed in signature.feeds
-        for ours, theirs in zip(feed.shape, declared[feed.name], strict=False)
-        if isinstance(ours, str) and isinstance(theirs, int)
-    }
 
 
 def _cause(error: Exception) -> str:

@@ -9,7 +9,6 @@ from functools import cached_property
 from itertools import product
 
 from runner.core.errors import RunnerError, SettingError
-from runner.plan import hydra_keys
 from runner.plan.cases import agrees
 from runner.plan.catalog import Catalog
 from runner.plan.key_types import KeyTypes
@@ -60,8 +59,7 @@ class Draft:
 
     @cached_property
     def stack(self) -> Layer:
-        slurm = hydra_keys.in_files(self.selection.hydra).slurm
-        return self.selection.pairing.stack(self.case + slurm + self.above)
+        return self.selection.pairing.stack(self.case + self.selection.in_files.slurm + self.above)
 
 
 class Drafter:
@@ -120,7 +118,7 @@ class Drafter:
         if selection not in self._sweeps:
             self._sweeps[selection] = [
                 parse_axis(name, _as_typed(value), origin, self._catalog.library)
-                for name, (_, value, origin) in hydra_keys.in_files(selection.hydra).sweeps.items()
+                for name, (_, value, origin) in selection.in_files.sweeps.items()
             ]
         return self._sweeps[selection]
 

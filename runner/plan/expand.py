@@ -121,7 +121,7 @@ def run_dir_in_files(drafts: list[Draft]) -> str | None:
 
 
 def _in_files(drafts: list[Draft]) -> list[hydra_keys.InFiles]:
-    return [hydra_keys.in_files(each.hydra) for each in {draft.selection for draft in drafts}]
+    return [each.in_files for each in {draft.selection for draft in drafts}]
 
 
 def identity(job: Job) -> str:

@@ -16,7 +16,7 @@ from runner.core.errors import SettingError, suggest
 from runner.core.job import Settings
 from runner.core.launcher import FOLDER
 from runner.core.settings import MODEL_PATH, PATHS, Model, path_placeholder
-from runner.core.typed import Spelled, convert, field_types
+from runner.core.typed import Spelled, convert, field_types, map_text
 from runner.plan.layer import HYDRA, MISSING, ROOT_KEYS, Key, flatten
 from runner.plan.references import NO_ARITHMETIC, Reference, overlaps, references, require_small
 from runner.plan.threads import THREADS
@@ -49,11 +49,7 @@ class Interpolated:
 
     def with_numbers(self, value: Any) -> Any:
         """For a value that may be of any type, in which they are numbers again."""
-        if isinstance(value, dict):
-            return {key: self.with_numbers(item) for key, item in value.items()}
-        if isinstance(value, list):
-            return list(map(self.with_numbers, value))
-        return Spelled(value) if isinstance(value, str) and value in self.numbers else value
+        return map_text(value, lambda text: Spelled(text) if text in self.numbers else text)
 
 
 def interpolate(

@@ -6,6 +6,7 @@ Unlike Hydra, a group needs no place in a defaults list. One that has none is gi
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from runner.core.errors import RunnerError
@@ -47,6 +48,10 @@ class Selection:
     """Those that these files set at their top, which are no root keys of ours."""
     spare_keys: frozenset[str]
     """Those of them that groups set unasked, and that a workload need not use."""
+
+    @cached_property
+    def in_files(self) -> hydra_keys.InFiles:
+        return hydra_keys.in_files(self.hydra)
 
     def without_choices(self, layer: Layer) -> Layer:
         return [s for s in layer if group_name(s) not in self.typed] if self.typed else layer

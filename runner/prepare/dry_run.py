@@ -22,24 +22,19 @@ class Planned:
 
 
 def dry_run(plan: Plan) -> list[Planned]:
-    require_sound(plan)
     return [
-        Planned(
-            slot,
-            command_of(runtimes.planned(slot.job), Path(FOLDER)),
-            preflight.impossible(slot.job),
-        )
-        for slot in plan.slots
+        Planned(slot, command_of(runtimes.planned(slot.job), Path(FOLDER)), each.lacks)
+        for slot, each in zip(plan.slots, require_sound(plan), strict=True)
     ]
 
 
-def require_sound(plan: Plan) -> None:
-    """Refuses a plan that could give no answer on any machine."""
-    preflight.require_any(
-        [preflight.Assessment(job, preflight.impossible(job)) for job in plan.jobs]
-    )
+def require_sound(plan: Plan) -> list[preflight.Assessment]:
+    """Refuses a plan that could give no answer on any machine. Returns what each job lacks."""
+    assessments = [preflight.Assessment(job, preflight.impossible(job)) for job in plan.jobs]
+    preflight.require_any(assessments)
     for pair in plan.pairs:
         require_difference(*(runtimes.planned(plan.jobs[index]) for index in pair))
+    return assessments
 
 
 def require_difference(baseline: Job, candidate: Job) -> None:

@@ -8,13 +8,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any
 
 from runner.core.errors import SettingError
 from runner.core.files import cache_dir, user_path
 from runner.core.job import Job, Source
 from runner.core.launcher import FOLDER
 from runner.core.result import Plan
+from runner.core.typed import map_text
 from runner.machine import git
 from runner.plan import unused_settings
 from runner.plan.plugins import launcher_of
@@ -143,17 +143,13 @@ def _moved(job: Job, source: Source) -> Job:
     path = job.model.path if job.model and job.has_relative_model else None
     if not (job.model and path and Path(path).is_relative_to(source.top)):
         return job
+
+    def moved(text: str) -> str:
+        return text.replace(path, inside(path))
+
     return replace(
         job,
         model=replace(job.model, path=inside(path)),
-        options=_replaced(job.options, path, inside(path)),  # Wherever ${model.path} was used.
-        launcher_options=_replaced(job.launcher_options, path, inside(path)),
+        options=map_text(job.options, moved),  # Wherever ${model.path} was used.
+        launcher_options=map_text(job.launcher_options, moved),
     )
-
-
-def _replaced(value: Any, old: str, new: str) -> Any:
-    if isinstance(value, Mapping):
-        return {key: _replaced(item, old, new) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_replaced(item, old, new) for item in value]
-    return value.replace(old, new) if isinstance(value, str) else value

@@ -1,14 +1,13 @@
 """`${model.path}` in a user's own workload, for a model that has to be fetched or built."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from runner.core.job import Job
 from runner.core.launcher import Command
 from runner.core.measurement import Measurement
 from runner.core.settings import MODEL_PATH
+from runner.core.typed import map_text
 from runner.models.messages import Obtain
 from runner.tasks.commands import obtaining
 
@@ -20,8 +19,9 @@ def steps(job: Job, cache: Path) -> list[Command]:
 
 
 def filled_in(job: Job) -> Job:
-    path = job.facts.get("model_path")
-    return replace(job, options=_replaced(job.options, path)) if path else job
+    if not (path := job.facts.get("model_path")):
+        return job
+    return replace(job, options=map_text(job.options, lambda text: text.replace(MODEL_PATH, path)))
 
 
 def recorded(job: Job, measured: Measurement) -> Measurement:
@@ -31,11 +31,3 @@ def recorded(job: Job, measured: Measurement) -> Measurement:
     if facts and job.precision not in (None, "fp32"):
         notes += (f"${{model.path}} is not converted: {job.precision} is up to the workload",)
     return replace(measured, facts={**measured.facts, **facts}, notes=notes)
-
-
-def _replaced(value: Any, path: str) -> Any:
-    if isinstance(value, Mapping):
-        return {key: _replaced(item, path) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_replaced(item, path) for item in value]
-    return value.replace(MODEL_PATH, path) if isinstance(value, str) else value

@@ -12,7 +12,7 @@ import pytest
 from runner.core.errors import RunnerError
 from runner.core.settings import Model
 from runner.core.typed import parse
-from runner.models import storage
+from runner.models import hub, storage
 from runner.models.messages import InputHints, Obtain
 from runner.models.obtain import inspect
 from runner.models.sources import locate
@@ -32,6 +32,7 @@ def obtain(tmp_path):
     def obtain(source, hints=None, **keys):
         source = {"name": "m", "path": str(source)} if isinstance(source, Path) else source
         model = parse(Model, source | keys)
+        hub.snapshot.cache_clear()  # Each step is a process of its own.
         order = Obtain(model, InputHints(**hints or {}), str(tmp_path / "cache"))
         return inspect(order, locate(model, Cache(tmp_path / "cache")))
 

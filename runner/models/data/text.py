@@ -3,6 +3,7 @@
 from array import array
 from collections.abc import Iterable
 from contextlib import ExitStack
+from functools import cached_property
 from itertools import accumulate, chain, islice
 from pathlib import Path
 from typing import Any
@@ -19,9 +20,8 @@ _CHUNK_ROWS = 2048
 class Encoder:
     def __init__(self, files: TokenizerFiles, most_tokens: int | None, known: int | None) -> None:
         """`known` is how many tokens the model has, if its graph tells."""
-        self._known = known
+        self._files, self._known = files, known
         self._whole, self.most = files.load(), most_tokens
-        self._cutting = files.load(most_tokens) if most_tokens else None
         self.pad_id, self.cut = files.pad_id(self._whole), 0
 
     def encode(self, records: list[Record]) -> tuple[list[list[int]], list[list[int]]]:
@@ -39,8 +39,11 @@ class Encoder:
             problem = f"gives the token {token}, but the model has only {self._known}"
             raise RunnerError(f"the tokenizer {problem}. Name the model's own in model.tokenizer.")
 
+    @cached_property
+    def _cutting(self) -> Any:
+        return self._files.load(self.most)
+
     def _cut(self, texts: list[Any]) -> list[Any]:
-        assert self._cutting is not None
         refusal = SettingError("seq_len", f"is {self.most}, which leaves no room for text")
         try:
             encodings = list(self._cutting.encode_batch(texts))
